@@ -1,0 +1,1 @@
+"""What a network is trained on: datasets, logic gates and table files."""

@@ -1,0 +1,94 @@
+"""Rows of inputs with their targets."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symbolic.data.tables import read_table
+from symbolic.formulas.names import substitute
+from symbolic.formulas.numbers import exact
+
+
+class Dataset:
+    """Inputs and targets, one row a sample. A flat list is one column.
+
+    Takes arrays, lists and DataFrames. Entries may be numbers, fractions or SymPy expressions; the
+    symbols become parameters of the loss. `table` holds inputs and targets side by side: as floats, or
+    as SymPy expressions if any entry needs that.
+    """
+
+    def __init__(
+        self, inputs: Any, targets: Any, input_names: Sequence[str] = (), target_names: Sequence[str] = ()
+    ) -> None:
+        left, right = _matrix(inputs, "inputs"), _matrix(targets, "targets")
+        if len(left) != len(right):
+            raise ValueError(
+                f"The inputs have {len(left)} rows and the targets {len(right)}; give one target row for each."
+            )
+        table = np.hstack([left, right])
+        self.table: Any = np.frompyfunc(exact, 1, 1)(table) if table.dtype == object else table
+        self.table.flags.writeable = False
+        self.inputs, self.targets = np.hsplit(self.table, [left.shape[1]])
+        self.input_names = _names(input_names or getattr(inputs, "columns", ()), "x", left.shape[1])
+        self.target_names = _names(target_names or getattr(targets, "columns", ()), "t", right.shape[1])
+
+    @classmethod
+    def read(
+        cls, path: str | PathLike[str], target: str | Sequence[str], inputs: Sequence[str] | None = None
+    ) -> "Dataset":
+        """A CSV file with a header. The inputs are the columns named, or else all but the target."""
+        return cls(*read_table(path, [target] if isinstance(target, str) else list(target), inputs))
+
+    @cached_property
+    def expressions(self) -> tuple[sympy.Expr, ...]:
+        """The entries that hold symbols."""
+        return tuple(x for x in self.table.flat if x.free_symbols) if self.table.dtype == object else ()
+
+    def subs(self, values: Mapping[str, sympy.Expr]) -> "Dataset":
+        if not self.expressions:
+            return self
+        put = np.frompyfunc(lambda entry: substitute(entry, values), 1, 1)
+        return Dataset(put(self.inputs), put(self.targets), self.input_names, self.target_names)
+
+    @cached_property
+    def numeric_table(self) -> Any:
+        """`table` as floats, unless it holds symbols."""
+        return self.table if self.expressions else self.table.astype(np.float64, copy=False)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self)} rows: {', '.join(self.input_names)} → {', '.join(self.target_names)})"
+
+
+def _matrix(values: Any, what: str) -> Any:
+    try:
+        array = np.asarray(values.tolist() if isinstance(values, sympy.MatrixBase) else values)
+    except ValueError:
+        raise ValueError(f"The rows of the {what} differ in length; give each the same columns.") from None
+    array = array[:, None] if array.ndim == 1 else array
+    if array.ndim != 2 or not array.size:
+        raise ValueError(f"The {what} have shape {array.shape}; give a table with at least one row and column.")
+    if array.dtype.kind in "biuf":
+        array = array.astype(np.float64)
+        if not np.isfinite(array).all():
+            row, column = np.argwhere(~np.isfinite(array))[0] + 1
+            raise ValueError(f"Row {row}, column {column} of the {what} is missing or infinite; fill or drop it.")
+        return array
+    for (row, column), entry in np.ndenumerate(array):
+        # Text that names something is a label far more often than a symbol.
+        if isinstance(entry, str) and any(letter.isalpha() and letter not in "eE" for letter in entry):
+            raise ValueError(
+                f"Row {row + 1}, column {column + 1} of the {what} is the text {str(entry)!r}; "
+                "give a number or a SymPy symbol."
+            )
+    return array.astype(object)
+
+
+def _names(given: Any, stem: str, count: int) -> tuple[str, ...]:
+    return tuple(map(str, given)) or ((stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count)))

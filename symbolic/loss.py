@@ -1,0 +1,159 @@
+"""The loss U(w), as SymPy formulas and as numbers."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy
+
+from symbolic.derivation import Derivation, derive
+from symbolic.formulas import stable
+from symbolic.formulas.names import alphabetical, by_name, name_of, substitute, symbols_by_name
+from symbolic.formulas.numbers import Floats, exact, floats
+from symbolic.formulas.objective import FormulaObjective
+from symbolic.formulas.printing import indices
+from symbolic.networks.backpropagation import NetworkObjective
+from symbolic.readings.arrays import ArrayOps
+from symbolic.readings.duals import directional
+from symbolic.readings.expressions import ExpressionOps
+from symbolic.readings.ops import Ops, Value
+from symbolic.readings.trees import vector
+
+Params = Mapping[Any, Any] | None
+
+MAX_SYMBOLIC_TERMS = 100_000  # entries times rows of a SymPy result
+MAX_DENSE_WEIGHTS = 5_000
+
+
+class Loss:
+    """`Loss("(w^2 - mu)^2 / 4", weights=["w"])`, from text or a SymPy expression, or `Network.loss(data)`.
+
+    Symbols that are not weights are `parameters`. Without `weights`, every symbol is a weight, in
+    alphabetical order. The numeric methods take weights of shape `(..., n)`, and `params=` by name.
+    """
+
+    def __init__(self, formula: Any, weights: Any = None) -> None:
+        ready = isinstance(formula, NetworkObjective | FormulaObjective)
+        self.objective: NetworkObjective | FormulaObjective = formula if ready else FormulaObjective.of(formula, weights)
+        self.size = self.objective.size
+        self.parameters = alphabetical(symbols_by_name(self.objective.symbols).values())
+        formulas = self.objective.formulas
+        self.has_kinks = any(stable.kinks_of(formula) for formula in formulas)
+        self.can_saturate = any(map(stable.can_saturate, formulas))
+        self.is_partial = any(map(stable.is_partial, formulas))
+        self.refuse_clash(self.parameters, "a parameter")
+
+    @property
+    def weights(self) -> tuple[sympy.Symbol, ...]:
+        return self.objective.weights
+
+    def refuse_clash(self, symbols: Iterable[sympy.Symbol], role: str) -> None:
+        """Refuse symbols that share a name with a weight."""
+        for symbol in symbols:
+            if isinstance(self.objective, NetworkObjective) and not indices(symbol):
+                continue  # spares a large network the making of its symbols
+            if name_of(symbol) in map(name_of, self.weights):
+                raise ValueError(f"{symbol} names both a weight and {role}; rename one of them.")
+
+    @cached_property
+    def expr(self) -> sympy.Expr:
+        """U."""
+        if isinstance(self.objective, FormulaObjective):
+            return self.objective.expression
+        return self.objective.value(*self._symbolic(self.size))
+
+    @cached_property
+    def flow(self) -> sympy.ImmutableMatrix:
+        """dw/dt = -∇U, as a column."""
+        return sympy.ImmutableMatrix(list(-self.objective.gradient(*self._symbolic(self.size))))
+
+    @cached_property
+    def hessian(self) -> sympy.ImmutableMatrix:
+        return sympy.ImmutableMatrix(self.read_hessian(*self._symbolic(self.size**2)))
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        """The steps from the loss to its flow. Print it, or take its `.latex`."""
+        self._symbolic(self.size, rows=1)
+        return derive(self.objective, lambda: self.flow)
+
+    def _symbolic(self, entries: int, rows: int | None = None) -> tuple[Ops, Value]:
+        terms = entries * (rows or self.objective.rows)
+        if terms > MAX_SYMBOLIC_TERMS:
+            raise ValueError(
+                f"This formula would have about {terms:,} terms and the limit is {MAX_SYMBOLIC_TERMS:,}; "
+                "use the numbers from .value(w), .gradient(w) and .hvp(w, v)."
+            )
+        return ExpressionOps({name_of(symbol): symbol for symbol in self.parameters}), vector(self.weights)
+
+    def read_hessian(self, ops: Ops, w: Value, gradient: Callable[[Ops, Value], Value] | None = None) -> list[list[Value]]:
+        """The Hessian's rows in any reading: the gradient's derivative along each weight."""
+        gradient = gradient or self.objective.gradient
+        rows = []
+        for index in range(self.size):
+            direction = np.broadcast_to(ops.array(np.eye(1, self.size, index)[0]), w.shape, subok=True)
+            rows.append(ops.unstack(directional(ops, gradient, w, direction)))
+        return rows
+
+    def value(self, w: Any, params: Params = None) -> Any:
+        return evaluate(self.objective.value, [w], self.size, self.parameters, params)
+
+    def gradient(self, w: Any, params: Params = None) -> Floats:
+        return evaluate(self.objective.gradient, [w], self.size, self.parameters, params)
+
+    def hvp(self, w: Any, v: Any, params: Params = None) -> Floats:
+        """The Hessian at `w` times `v`, without forming the Hessian."""
+
+        def product(ops: Ops, w: Value, v: Value) -> Value:
+            return directional(ops, self.objective.gradient, w, v)
+
+        return evaluate(product, [w, v], self.size, self.parameters, params)
+
+    def hessian_at(self, w: Any, params: Params = None) -> Floats:
+        """The Hessian as numbers, of shape `(..., n, n)`."""
+        if self.size > MAX_DENSE_WEIGHTS:
+            raise ValueError(
+                f"A Hessian is formed for up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use .hvp(w, v)."
+            )
+        matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
+        return (matrix + matrix.swapaxes(-1, -2)) / 2
+
+    def subs(self, mapping: Mapping[Any, Any]) -> "Loss":
+        """A new loss with values, by name, for parameters. A weight that is given a value is frozen."""
+        if not mapping:
+            return self
+        freezes = not set(map(name_of, mapping)) <= set(map(name_of, self.parameters))
+        known = (*self.parameters, *self.weights) if freezes else self.parameters
+        values = {name: exact(value) for name, value in by_name(mapping, known).items()}
+        if freezes:
+            return Loss(substitute(self.expr, values), [w for w in self.weights if name_of(w) not in values])
+        return Loss(self.objective.subs(values))
+
+    def __repr__(self) -> str:
+        parameters = f"; parameters {', '.join(map(str, self.parameters))}" if self.parameters else ""
+        return f"Loss({self.objective}; {self.size} weight{'s' * (self.size > 1)}{parameters})"
+
+
+def weight_array(values: Any, size: int, what: str = "the weights") -> Floats:
+    """Floats of shape `(..., size)`."""
+    array = np.atleast_1d(floats(getattr(values, "weights", values), what))
+    if array.shape[-1] != size:
+        raise ValueError(
+            f"The loss has {size} weight{'s' * (size > 1)}, but {what} came in shape {array.shape}; "
+            f"make the last axis {size} long."
+        )
+    return array
+
+
+def evaluate(
+    function: Callable[..., Value], points: Sequence[Any], size: int, parameters: Iterable[sympy.Symbol], params: Params
+) -> Floats:
+    """`function(ops, *points)` in the NumPy reading, after checking what the user gave."""
+    values = {name: floats(x, name)[()] for name, x in by_name(params, parameters, complete=True).items()}
+    if any(np.ndim(value) for value in values.values()):
+        raise ValueError("Here each parameter takes one number; for arrays of them, use sweep.")
+    with np.errstate(all="ignore"):
+        arrays = np.broadcast_arrays(*(weight_array(point, size) for point in points))
+        result: Floats = function(ArrayOps(values), *arrays)
+    return result

@@ -1,0 +1,1 @@
+"""Networks, their parts, and the chain rule that runs through them."""
