@@ -1,0 +1,58 @@
+"""What happens when a loss is trained: fixed points, step-size bounds, runs and their figures.
+
+Names load on first use, so that the command starts fast.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+_HOMES = {
+    "Cyclic": "batches",
+    "Random": "batches",
+    "Shuffled": "batches",
+    "Training": "training",
+    "Evidence": "results",
+    "dt": "results",
+    "Kind": "equilibria.points",
+    "fixed_points": "equilibria.routes",
+    "Verdict": "bounds.verdicts",
+    "stability": "bounds.analysis",
+    "Outcome": "runs.outcomes",
+    "simulate": "runs.single",
+    "sweep": "runs.many",
+    "compare": "runs.comparison",
+    "phase_portrait": "portraits.phase",
+    "decision_boundary": "portraits.decision",
+    "plot": "figures",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from dynamics.batches import Cyclic as Cyclic
+    from dynamics.batches import Random as Random
+    from dynamics.batches import Shuffled as Shuffled
+    from dynamics.bounds.analysis import stability as stability
+    from dynamics.bounds.verdicts import Verdict as Verdict
+    from dynamics.equilibria.points import Kind as Kind
+    from dynamics.equilibria.routes import fixed_points as fixed_points
+    from dynamics.figures import plot as plot
+    from dynamics.portraits.decision import decision_boundary as decision_boundary
+    from dynamics.portraits.phase import phase_portrait as phase_portrait
+    from dynamics.results import Evidence as Evidence
+    from dynamics.results import dt as dt
+    from dynamics.runs.comparison import compare as compare
+    from dynamics.runs.many import sweep as sweep
+    from dynamics.runs.outcomes import Outcome as Outcome
+    from dynamics.runs.single import simulate as simulate
+    from dynamics.training import Training as Training
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dynamics' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"dynamics.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""How large may the step be? Multipliers, and the step sizes at which a fixed point attracts."""

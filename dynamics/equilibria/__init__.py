@@ -1,0 +1,1 @@
+"""Where can training end? The fixed points of the flow, and their kinds."""

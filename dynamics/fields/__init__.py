@@ -1,0 +1,1 @@
+"""What a method steps on: the loss itself, its equations, or its linearisation."""

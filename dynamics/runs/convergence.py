@@ -1,0 +1,75 @@
+"""Has a run arrived? A small gradient is not enough: it must be small for the curvature there.
+
+Curvature is measured by moving the weights a little and watching the gradient. Unlike the Hessian's
+formula, this sees when floating point has saturated.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynamics.fields.numeric import LossField
+from dynamics.runs.programs import for_each_row
+from integrators.solvers.krylov import conjugate_residuals
+from symbolic import Loss
+from symbolic.formulas.names import name_of
+from symbolic.formulas.numbers import Floats
+from symbolic.kernels.programs import Body, Pulse, Turn
+from symbolic.readings.ops import Ops, Value
+
+TOLERANCE = 1e-6  # the default distance, relative to max(1, |weight|), that counts as arrived
+_PROBE = 1e-6
+_ROUNDING = 1e-14
+_MAX_PRODUCTS = 40
+
+
+class Assessment(NamedTuple):
+    loss: Any
+    slope: Any  # the gradient's length
+    distance: Any  # to a fixed point, estimated; infinite where there is no telling
+
+
+def assess(
+    loss: Loss, weights: Floats, params: Mapping[str, Any], tol: float = TOLERANCE, lone: bool = False
+) -> Assessment:
+    """For each row of weights. A distance past `tol` is only known to be so."""
+    return Assessment(*for_each_row(loss, "assess", lambda: _judge(loss), params, weights, tol, lone=lone).T)
+
+
+def _judge(loss: Loss) -> Callable[[Ops, Value, Value], Assessment]:
+    random = np.random.default_rng(0)
+    probes = random.uniform(0.5, 1, (2, loss.size)) * random.choice([-1, 1], (2, loss.size))
+    somewhere = {symbol: random.uniform(0.3, 0.7) for symbol in loss.parameters}
+    unused = np.all(loss.gradient(0.1 * probes, somewhere) == 0, axis=0)
+
+    def judge(ops: Ops, w: Value, tol: Value) -> Assessment:
+        field = LossField(loss, ops)
+        scale = ops.maximum(ops.abs(w), 1)
+        rate = field.rate(w)
+        pull = scale * rate
+
+        def curvature(direction: Value) -> Value:
+            length = _PROBE / ops.largest(ops.abs(direction))
+            return (pull - scale * field.rate(w + length * (scale * direction))) * (1 / length)
+
+        stiffness = ops.maximum(*(ops.abs(curvature(ops.array(probe))) for probe in probes))
+        stiffest = ops.largest(stiffness)
+        # Weight by weight, so that a stiff weight cannot hide one that is far off.
+        size = ops.abs(pull)
+        distance = ops.largest(ops.where(size <= 0, 0, size / stiffness))
+        if loss.can_saturate:
+            # Behind a kink a weight may really do nothing. Elsewhere, no response means saturation.
+            weakest = stiffest if loss.has_kinks else -ops.largest(-stiffness - ops.array(unused * 1.0))
+            distance = ops.where(weakest > 0, distance, np.inf)
+        noise = _ROUNDING * stiffest * ops.largest(ops.abs(w) / scale)
+        enough = ops.where(distance <= tol, noise / ops.largest(size), np.inf)
+        newton = conjugate_residuals(
+            ops, curvature, pull, tolerance=enough, limit=min(2 * loss.size, _MAX_PRODUCTS), reach=tol
+        )
+        distance = ops.maximum(ops.largest(ops.abs(newton.solution)), distance)
+        leaving = newton.least_curvature < -1e-4 * stiffest  # close to a saddle, but on the way out
+        slope = ops.sqrt(ops.dot(rate, rate))
+        return Assessment(field.value(w), slope, ops.where(leaving | ~(slope < np.inf), np.inf, distance))
+
+    return judge

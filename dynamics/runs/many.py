@@ -1,0 +1,83 @@
+"""Many runs at once."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynamics.results import Result
+from dynamics.runs.outcomes import OUTCOMES, REASONS, Outcome
+from dynamics.runs.plans import make_plan
+from dynamics.runs.programs import compiles
+from dynamics.runs.runner import Runner
+from dynamics.runs.workers import Report, available_threads, run_chunks
+from dynamics.training import Training
+from symbolic.formulas.numbers import Floats, whole
+from symbolic.loss import Params
+
+_CHUNK_VALUES = 40_000  # keeps a chunk's tables in the cache
+_WORTH_A_THREAD = 1_000_000  # steps times weights times rows
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Sweep(Result):
+    """Arrays in the sweep's shape. A run that diverged or failed holds its last good weights."""
+
+    weights: Floats
+    loss: Floats
+    steps: NDArray[np.int64]
+    time: Floats
+    evaluations: NDArray[np.int64]  # gradients and Hessian-vector products
+    outcome: NDArray[np.object_]
+    reason: NDArray[np.object_]
+    dt: Floats
+
+    @property
+    def counts(self) -> dict[Outcome, int]:
+        return dict(Counter(self.outcome.flat).most_common())
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
+        return f"{self.loss.size:,} runs in shape {self.loss.shape}: {counts or 'none'}"
+
+
+def sweep(
+    training: Training,
+    starts: Any,
+    dt: Any = None,
+    *,
+    steps: int | None = None,
+    time: float | None = None,
+    tol: float | None = None,
+    seed: int = 0,
+    params: Params = None,
+    threads: int | None = None,
+) -> Sweep:
+    """Run from each of `starts`, of shape `(..., n)`. `dt` and each parameter broadcast against `(...)`.
+
+    The other arguments are those of `simulate`. Results do not depend on `threads`, which defaults to
+    all cores.
+    """
+    plan = make_plan(training, starts, dt, steps, time, tol, seed, params)
+    count, size = math.prod(plan.shape), training.loss.size
+    if threads is None:  # BLAS has threads of its own
+        worthwhile = count * plan.steps * size * training.loss.objective.rows > _WORTH_A_THREAD
+        threads = available_threads() if worthwhile and compiles(training.loss) else 1
+    threads = whole(threads, "threads")
+    runner = Runner(training, plan)
+    weights, (losses, times) = np.empty((count, size)), np.empty((2, count))
+    (taken, evaluations), codes = np.empty((2, count), dtype=np.int64), np.empty(count, dtype=np.uint8)
+
+    def work(runs: range, report: Report) -> None:
+        done, rows = runner(runs, report), slice(runs.start, runs.stop)
+        weights[rows], losses[rows], codes[rows] = done.progress.w, done.losses, done.endings
+        taken[rows], times[rows], evaluations[rows] = done.progress.steps, done.progress.time, done.progress.evaluations
+
+    rounds = math.ceil(count * (size + 10) / _CHUNK_VALUES / threads)
+    length = max(1, math.ceil(count / max(1, rounds * threads)))
+    run_chunks(work, [range(first, min(first + length, count)) for first in range(0, count, length)], threads)
+    columns = (losses, taken, times, evaluations, OUTCOMES[codes], REASONS[codes])
+    return Sweep(weights.reshape(*plan.shape, size), *(column.reshape(plan.shape) for column in columns), plan.dt)

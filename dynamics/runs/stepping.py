@@ -1,0 +1,148 @@
+"""One turn of a run: take a step, count it, and see whether the run is over."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy
+
+from dynamics.fields.numeric import LossField
+from dynamics.training import Training
+from symbolic.kernels.programs import Body, Turn
+from symbolic.readings.ops import Ops, Value
+from symbolic.readings.trees import map_tree
+
+STEP = sympy.Symbol("k", integer=True, nonnegative=True)
+
+_OVERFLOW = 1e300  # of the weights' squared length
+_SLACK = 1e-6  # a time within this part of a step from the end is the end
+_MAX_IDLE_TURNS = 200
+
+
+class Stop(IntEnum):
+    FINISHED = 0
+    PAUSED = 1  # the gradient is small enough to look closer
+    OVERFLOW = 2
+    UNDEFINED = 3
+    STEP_FAILED = 4
+    STALLED = 5
+    OUT_OF_STEPS = 6
+    BAD_SCHEDULE = 7
+
+
+class Progress(NamedTuple):
+    """What a run has done."""
+
+    steps: Any
+    time: Any
+    evaluations: Any
+    idle: Any  # attempts in a row that did not advance the time
+    w: Any
+    memory: Any  # the method's state
+
+
+class Orders(NamedTuple):
+    """What a run is told."""
+
+    pause_below: Any
+    dt: Any
+    steps: Any
+    time: Any
+    key: Any
+    record_every: Any
+    params: Any
+
+
+class End(NamedTuple):
+    stop: Any
+    moved: Any  # by the last step
+    last_dt: Any
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Mode:
+    """The choices that change a run's code. All else is a number given at run time."""
+
+    timed: bool
+    pauses: bool
+    records: bool
+    schedule: sympy.Expr | None
+
+    def step_size(self, ops: Ops, orders: Orders, step: Value) -> Value:
+        return orders.dt if self.schedule is None else ops.evaluate([self.schedule], {STEP: step})[0]
+
+
+def _field(training: Training, ops: Ops, orders: Orders, step: Value) -> LossField:
+    ops.params = orders.params
+    if not training.batches:
+        return LossField(training.loss, ops)
+    batch = training.batches.batch(ops, training.loss.objective.rows, step, orders.key)
+    return LossField(training.batched_loss, ops, batch)
+
+
+def beginning(training: Training, mode: Mode) -> Body:
+    """Gives the method's first state, and the gradients that this took."""
+
+    def body(ops: Ops, state: tuple[Value, Orders]) -> Turn:
+        w, orders = state
+        field = _field(training, ops, orders, ops.const(0))
+        memory = training.method.init(field, w, mode.step_size(ops, orders, ops.const(0)))
+        return Turn((memory, ops.tally))
+
+    return body
+
+
+def stepping(training: Training, mode: Mode) -> Body:
+    adaptive = getattr(training.method, "adaptive", False)
+
+    def body(ops: Ops, state: tuple[Progress, Orders]) -> Turn:
+        old, orders = state
+        field = _field(training, ops, orders, old.steps)
+        remaining = orders.time - old.time
+        dt = asked = remaining if adaptive else mode.step_size(ops, orders, old.steps)
+        if mode.timed and not adaptive:
+            dt = ops.where(remaining < (1 - _SLACK) * asked, remaining, asked)
+        w, memory, elapsed, ok = training.method.step(field, old.w, old.memory, dt)
+        faults = [(~ops.where(ok, np.True_, np.False_), Stop.STEP_FAILED)]
+
+        steps, time, idle = old.steps + 1, old.time + elapsed, old.idle
+        if elapsed is not dt:
+            steps, idle = old.steps + ops.where(elapsed > 0, 1, 0), ops.where(time > old.time, 0, idle + 1)
+            faults.append((idle > _MAX_IDLE_TURNS, Stop.STALLED))
+        elif mode.schedule is None:
+            time = steps * asked  # a running sum would drift
+        else:
+            w = ops.where(dt > 0, w, old.w)
+            faults = [(~(asked >= 0), Stop.BAD_SCHEDULE), (faults[0][0] & (dt > 0), Stop.STEP_FAILED)]
+        done = steps >= orders.steps
+        stop: Value = float(Stop.FINISHED)
+        if mode.timed:
+            arrived = orders.time - time <= (1e-15 * time if adaptive else _SLACK * asked)
+            time = ops.where(arrived, orders.time, time)
+            done, stop = done | arrived, ops.where(arrived, stop, float(Stop.OUT_OF_STEPS))
+        new = Progress(steps, time, old.evaluations + ops.tally, idle, w, memory)
+        if mode.pauses:
+            rate = field.rate(old.w)
+            stop = ops.where(done, stop, float(Stop.PAUSED))
+            done |= ops.dot(rate, rate) < orders.pause_below * orders.pause_below
+
+        size = ops.dot(w, w)
+        broken = ~(size < _OVERFLOW)
+        # Where the loss is defined everywhere, only overflow makes a NaN.
+        undefined = ~(size >= 0) & (ops.dot(old.w, old.w) < 1e20) & training.loss.is_partial
+        cause = ops.where(undefined, float(Stop.UNDEFINED), float(Stop.OVERFLOW))
+        failed = broken
+        stop = ops.where(broken, cause, stop)
+        for happened, reason in reversed(faults):
+            failed, stop = failed | happened, ops.where(happened & ~undefined, float(reason), stop)
+        kept = map_tree(lambda before, after: ops.where(failed, before, after), old, new)
+        end = End(stop, ops.largest(ops.abs(w - old.w)), elapsed, kept)
+        log = None
+        if mode.records:
+            due = ops.equal(steps, orders.record_every * ops.primitive("floor", steps / orders.record_every))
+            log = (due & (steps > old.steps) & ~failed, (time, w))
+        return Turn(end, (new, orders), done | failed, log)
+
+    return body

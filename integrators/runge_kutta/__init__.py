@@ -1,0 +1,1 @@
+"""Runge-Kutta methods, each a Butcher tableau."""
