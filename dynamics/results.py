@@ -39,13 +39,21 @@ class Result:
 def show(value: Any) -> str:
     """A number or formula for a reader: exact where that is short, else to six digits."""
     if isinstance(value, tuple | list | np.ndarray):
-        shown = [show(entry) for entry in value] if len(value) <= 12 else [*map(show, value[:5]), "…", *map(show, value[-3:])]
+        shown = (
+            [show(entry) for entry in value]
+            if len(value) <= 12
+            else [*map(show, value[:5]), "…", *map(show, value[-3:])]
+        )
         return f"({', '.join(shown)})"
     if isinstance(value, float):
         return f"{value + 0.0:.6g}".replace("inf", "∞")
     if not isinstance(value, sympy.Basic):
         return str(value)
-    if value.is_number and value.is_finite and (value.has(sympy.CRootOf) or len(text(value)) > (14 if value.is_Rational else _LONGEST_FORMULA)):
+    if (
+        value.is_number
+        and value.is_finite
+        and (value.has(sympy.CRootOf) or len(text(value)) > (9 if value.is_Rational else _LONGEST_FORMULA))
+    ):
         return text(value.evalf())
     return text(value.xreplace({root: root.evalf() for root in value.atoms(sympy.CRootOf)}))
 
@@ -55,18 +63,30 @@ def show_with_decimal(value: Any) -> str:
     shown = show(value)
     if isinstance(value, sympy.Expr) and value.is_number and value.is_finite and not value.is_Integer:
         decimal = show(float(value))
-        return shown if decimal == shown else f"{shown} {'=' if float(decimal) == float(value) else '≈'} {decimal}"
+        return (
+            shown
+            if decimal == shown
+            else f"{shown} {'=' if float(decimal) == float(value) else '≈'} {decimal}"
+        )
     return shown
 
 
 def show_set(values: sympy.Set, name: str = "Δt") -> str:
     """A union of intervals as inequalities."""
     if isinstance(values, sympy.Union):
-        return " or ".join(show_set(part, name) for part in values.args)
+        parts = sorted(
+            values.args, key=lambda part: not (isinstance(part, sympy.Interval) and part.start == 0)
+        )
+        visible = (p for p in parts if not isinstance(p, sympy.Interval) or show(p.start) != show(p.end))
+        return " or ".join(show_set(part, name) for part in visible)
     if not isinstance(values, sympy.Interval):
         return f"no {name}" if values is sympy.EmptySet else f"{name} in {text(values)}"
     if values.end is sympy.oo:
-        return f"every {name}" if values.start == -sympy.oo else f"{'every ' * (values.start == 0)}{name} > {show_with_decimal(values.start)}"
+        return (
+            f"every {name}"
+            if values.start == -sympy.oo
+            else f"{'every ' * (values.start == 0)}{name} > {show_with_decimal(values.start)}"
+        )
     lower = "" if values.start == -sympy.oo else f"{show(values.start)} < "
     return f"{lower}{name} < {show_with_decimal(values.end)}"
 

@@ -11,6 +11,7 @@ import sympy
 from dynamics.batches import Batches
 from dynamics.fields.equations import Equations, stage_equations
 from integrators.contract import Method, label
+from integrators.runge_kutta.tableau import Tableau
 from symbolic import Loss
 from symbolic.formulas.names import alphabetical, name_of, symbols_by_name
 
@@ -29,11 +30,17 @@ class Training:
         if isinstance(self.method, type) or not all(hasattr(self.method, name) for name in ("init", "step")):
             raise ValueError(f"{self.method!r} is not a method; give an instance, such as Euler().")
         if not isinstance(self.batches, Batches | None):
-            raise ValueError(f"{self.batches!r} is no order of samples; give Cyclic(), Random() or Shuffled().")
+            raise ValueError(
+                f"{self.batches!r} is no order of samples; give Cyclic(), Random() or Shuffled()."
+            )
         self.loss.refuse_clash(self.hyperparameters, f"a setting of {label(self.method)}")
         self.loss.refuse_clash([sympy.Symbol("dt")], "the step size")
         if "dt" in map(name_of, self.parameters):
             raise ValueError("dt names both a parameter and the step size; rename the parameter.")
+        if self.batches and getattr(self.method, "adaptive", False):
+            raise ValueError(
+                f"{label(self.method)} follows the flow of the whole loss; use the full batch, or a fixed step."
+            )
         if self.batches:
             self.batches.check(self.loss)
 
@@ -75,7 +82,7 @@ def _expressions(setting: Any) -> Iterator[sympy.Expr]:
     elif isinstance(setting, tuple | list):
         for item in setting:
             yield from _expressions(item)
-    elif hasattr(setting, "step") or dataclasses.is_dataclass(setting):
+    elif hasattr(setting, "step") or isinstance(setting, Tableau):
         yield from _expressions(list(getattr(setting, "__dict__", {}).values()))
 
 
@@ -84,5 +91,9 @@ def identity(method: Any) -> Hashable:
     settings = getattr(method, "__dict__", {})
     if dataclasses.is_dataclass(method):  # leaves out cached properties
         own = {setting.name for setting in dataclasses.fields(method)}
-        settings = {name: value for name, value in settings.items() if name in own or not hasattr(type(method), name)}
-    return type(method), tuple((name, x if isinstance(x, Hashable) else repr(x)) for name, x in settings.items())
+        settings = {
+            name: value for name, value in settings.items() if name in own or not hasattr(type(method), name)
+        }
+    return type(method), tuple(
+        (name, x if isinstance(x, Hashable) else repr(x)) for name, x in settings.items()
+    )

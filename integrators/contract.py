@@ -5,8 +5,9 @@ equations and its bound), with traced values (its kernel) and with NumPy. So it 
 on a weight or loop with `while`: it uses `ops.where` and `ops.iterate`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import sympy
@@ -14,6 +15,9 @@ import sympy
 Value = Any  # a scalar, a vector or a condition of the reading in use
 Setting = float | sympy.Expr  # a hyperparameter; a symbol joins the parameters
 T = TypeVar("T")
+
+FRACTION = sympy.Interval.Ropen(0, 1)
+NONNEGATIVE = sympy.Interval(0, sympy.oo)
 
 
 class Ops(Protocol):
@@ -36,10 +40,15 @@ class Ops(Protocol):
     def stack(self, items: Sequence[Value]) -> Value:
         """Scalars as a vector."""
 
+    def identity(self, size: int) -> Value:
+        """The identity matrix."""
+
     def where(self, condition: Value, a: T, b: Any) -> T:
         """`a` where the condition holds, else `b`. Both may be tuples of values."""
 
-    def iterate(self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = ...) -> T:
+    def iterate(
+        self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = ...
+    ) -> T:
         """Apply `body` to the state while `condition` holds, `limit` times at most."""
 
 
@@ -48,6 +57,10 @@ class Field(Protocol):
 
     @property
     def ops(self) -> Ops: ...
+
+    @property
+    def is_full_batch(self) -> bool:
+        """Whether U is the same at every step."""
 
     def value(self, w: Value) -> Value:
         """U(w)."""
@@ -82,6 +95,8 @@ class Method:
     """
 
     adaptive: ClassVar[bool] = False
+    natural_dt: ClassVar[float | None] = None  # for a method that scales its own step, such as Newton's
+    ranges: ClassVar[Mapping[str, sympy.Interval]] = {}  # the allowed values of its settings
 
     def init(self, field: Field, w: Value, dt: Value) -> Any:
         return ()
@@ -89,17 +104,31 @@ class Method:
     def step(self, field: Field, w: Value, state: Any, dt: Value) -> Step:
         raise NotImplementedError
 
-    def require(self, name: str, allowed: sympy.Set) -> None:
-        """Refuse a hyperparameter that is neither symbolic nor a number in the allowed set."""
-        given = getattr(self, name)
-        for value in given if isinstance(given, tuple) else [given]:
-            if isinstance(value, sympy.Expr) and value.free_symbols:
-                continue
-            if not isinstance(value, sympy.Expr) and not hasattr(value, "real") or allowed.contains(value) is not sympy.true:
+    def _settings(self) -> Iterator[tuple[str, Any, sympy.Interval]]:
+        for name, allowed in self.ranges.items():
+            given = getattr(self, name)
+            yield from ((name, value, allowed) for value in (given if isinstance(given, tuple) else [given]))
+
+    def __post_init__(self) -> None:
+        for name, value, allowed in self._settings():
+            symbolic = isinstance(value, sympy.Expr) and value.free_symbols
+            if not symbolic and not (
+                isinstance(value, Real | sympy.Expr) and allowed.contains(value) is sympy.true
+            ):
                 raise ValueError(
-                    f"{type(self).__name__} has {name}={given!r}; "
+                    f"{type(self).__name__} has {name}={getattr(self, name)!r}; "
                     f"give a number in {sympy.pretty(allowed, use_unicode=True)} or a SymPy symbol."
                 )
+
+    @property
+    def assumptions(self) -> tuple[sympy.Expr, ...]:
+        """What is positive while the symbolic settings are inside their ranges."""
+        gaps = (
+            gap
+            for _, value, allowed in self._settings()
+            for gap in (value - allowed.start, allowed.end - value)
+        )
+        return tuple(gap for gap in gaps if gap.free_symbols and not gap.has(sympy.oo, -sympy.oo))
 
 
 def label(method: object) -> str:

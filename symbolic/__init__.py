@@ -7,4 +7,16 @@ from symbolic.networks.activations import activation, elu, leaky_relu, logistic,
 from symbolic.networks.network import Network
 from symbolic.networks.penalties import L1, L2
 
-__all__ = ["L1", "L2", "Dataset", "Loss", "Network", "activation", "elu", "gate", "leaky_relu", "logistic", "softplus"]
+__all__ = [
+    "L1",
+    "L2",
+    "Dataset",
+    "Loss",
+    "Network",
+    "activation",
+    "elu",
+    "gate",
+    "leaky_relu",
+    "logistic",
+    "softplus",
+]

@@ -35,7 +35,9 @@ class Loss:
 
     def __init__(self, formula: Any, weights: Any = None) -> None:
         ready = isinstance(formula, NetworkObjective | FormulaObjective)
-        self.objective: NetworkObjective | FormulaObjective = formula if ready else FormulaObjective.of(formula, weights)
+        self.objective: NetworkObjective | FormulaObjective = (
+            formula if ready else FormulaObjective.of(formula, weights)
+        )
         self.size = self.objective.size
         self.parameters = alphabetical(symbols_by_name(self.objective.symbols).values())
         formulas = self.objective.formulas
@@ -87,7 +89,9 @@ class Loss:
             )
         return ExpressionOps({name_of(symbol): symbol for symbol in self.parameters}), vector(self.weights)
 
-    def read_hessian(self, ops: Ops, w: Value, gradient: Callable[[Ops, Value], Value] | None = None) -> list[list[Value]]:
+    def read_hessian(
+        self, ops: Ops, w: Value, gradient: Callable[[Ops, Value], Value] | None = None
+    ) -> list[list[Value]]:
         """The Hessian's rows in any reading: the gradient's derivative along each weight."""
         gradient = gradient or self.objective.gradient
         rows = []
@@ -116,7 +120,9 @@ class Loss:
             raise ValueError(
                 f"A Hessian is formed for up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use .hvp(w, v)."
             )
-        matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
+        matrix = np.stack(
+            [self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2
+        )
         return (matrix + matrix.swapaxes(-1, -2)) / 2
 
     def subs(self, mapping: Mapping[Any, Any]) -> "Loss":
@@ -147,7 +153,11 @@ def weight_array(values: Any, size: int, what: str = "the weights") -> Floats:
 
 
 def evaluate(
-    function: Callable[..., Value], points: Sequence[Any], size: int, parameters: Iterable[sympy.Symbol], params: Params
+    function: Callable[..., Value],
+    points: Sequence[Any],
+    size: int,
+    parameters: Iterable[sympy.Symbol],
+    params: Params,
 ) -> Floats:
     """`function(ops, *points)` in the NumPy reading, after checking what the user gave."""
     values = {name: floats(x, name)[()] for name, x in by_name(params, parameters, complete=True).items()}

@@ -11,9 +11,8 @@ from dynamics.results import dt
 from integrators.contract import Method
 from symbolic import Loss
 from symbolic.formulas.names import name_of, symbols_by_name
-from symbolic.formulas.numbers import exact
 from symbolic.formulas.printing import latex, text
-from symbolic.readings.expressions import ExpressionOps
+from symbolic.readings.expressions import ExpressionOps, exactly, is_condition
 from symbolic.readings.ops import MAX_ITERATIONS, T, Value
 from symbolic.readings.trees import leaves, refill, scalars, vector
 
@@ -51,7 +50,9 @@ class _Writer(ExpressionOps):
         stem += str(self.counts[stem]) * numbered
         if np.size(like) == 1:
             return refill(like, [self.symbol(stem)])
-        return refill(like, [self.symbol(f"{stem}_{'_'.join(str(i + 1) for i in at)}") for at in np.ndindex(like.shape)])
+        return refill(
+            like, [self.symbol(f"{stem}_{'_'.join(str(i + 1) for i in at)}") for at in np.ndindex(like.shape)]
+        )
 
     def write(self, names: Value, values: Value) -> Value:
         for name, value in zip(scalars(names), scalars(values), strict=True):
@@ -66,36 +67,43 @@ class _Writer(ExpressionOps):
 
     def primitive(self, name: str, *args: Value) -> Value:
         result = super().primitive(name, *args)
-        return self.name("c", result) if name == "where" and not _is_condition(args[1]) else result
+        return self.name("c", result) if name == "where" and not is_condition(args[1]) else result
 
-    def iterate(self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = MAX_ITERATIONS) -> T:
+    def iterate(
+        self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = MAX_ITERATIONS
+    ) -> T:
         """Written as u_end = repeat(start, while, next), with the loop's body in terms of u."""
+        state = refill(state, map(exactly, scalars(state)))
         names = refill(state, scalars([self.symbols("u", leaf) for leaf in leaves(state)]))
-        variables = refill(state, [x > 0 if _is_condition(y) else x for x, y in zip(scalars(names), scalars(state), strict=True)])
+        variables = refill(
+            state,
+            [x > 0 if is_condition(y) else x for x, y in zip(scalars(names), scalars(state), strict=True)],
+        )
         going = self.name("go", _as_number(condition(variables)))
         following = scalars(body(variables))
         ends = []
         for name, start, step in zip(scalars(names), scalars(state), following, strict=True):
             loop = sympy.Function("repeat")(name, _as_number(start), going, _as_number(step))
             end = self.write(self.symbol(f"{name}_end"), loop)
-            ends.append(end > 0 if _is_condition(start) else end)
+            ends.append(end > 0 if is_condition(start) else end)
         result: T = refill(state, ends)
         return result
 
 
-def _is_condition(value: Value) -> bool:
-    return isinstance(value, bool | sympy.logic.boolalg.Boolean) and not isinstance(value, sympy.Symbol)
-
-
 def _as_number(value: Value) -> sympy.Expr:
-    return sympy.Piecewise((1, value), (0, True)) if _is_condition(value) else exact(value)
+    return sympy.Piecewise((1, value), (0, True)) if is_condition(value) else exactly(value)
 
 
 class _EquationField:
     """Without formulas, the loss is U, its rate f and its Hessian H."""
 
-    def __init__(self, ops: _Writer, weights: Value, loss: Loss | None) -> None:
-        self.ops, self.weights, self.loss = ops, weights, loss
+    def __init__(self, ops: _Writer, weights: Value, loss: Loss | None, batched: bool) -> None:
+        self.ops, self.weights, self.loss, self.is_full_batch = (
+            ops,
+            weights,
+            None if batched else loss,
+            not batched,
+        )
 
     def _at(self, formula: Any, z: Value) -> Any:
         return formula.xreplace(dict(zip(self.weights, z, strict=True)))
@@ -103,7 +111,9 @@ class _EquationField:
     def _flow(self, z: Value) -> Value:
         if self.loss:
             return vector(self._at(self.loss.flow, z))
-        return vector(sympy.Function("f" if len(z) == 1 else f"f_{i + 1}", real=True)(*z) for i in range(len(z)))
+        return vector(
+            sympy.Function("f" if len(z) == 1 else f"f_{i + 1}", real=True)(*z) for i in range(len(z))
+        )
 
     def _hessian(self, z: Value) -> Value:
         if self.loss:
@@ -113,7 +123,9 @@ class _EquationField:
 
     def value(self, w: Value) -> Value:
         z = self.ops.name("z", w)
-        return self.ops.name("U", self._at(self.loss.expr, z) if self.loss else sympy.Function("U", real=True)(*z))
+        return self.ops.name(
+            "U", self._at(self.loss.expr, z) if self.loss else sympy.Function("U", real=True)(*z)
+        )
 
     def rate(self, w: Value) -> Value:
         z = self.ops.name("z", w)
@@ -138,14 +150,17 @@ def stage_equations(
     """With a loss, weight by weight. A batch's rate stays f, since it changes from step to step."""
     ops = _Writer(parameters, loss.weights if loss else ())
     w = vector(loss.weights if loss else [ops.symbol("w")])
-    field = _EquationField(ops, w, None if batched else loss)
+    field = _EquationField(ops, w, loss, batched)
     start = method.init(field, w, dt)
     ops.equations.clear()
     ops.counts.clear()
     ops.taken = {*ops.params, *map(name_of, w)}
-    titles = getattr(start, "_fields", ())
-    named = len(titles) == len(leaves(start))
-    symbols = [ops.symbols(titles[i] if named else "m", leaf, not named) for i, leaf in enumerate(leaves(start))]
+    titles = [title for title in getattr(start, "_fields", ()) for _ in leaves(getattr(start, title))]
+    titles = titles or ["m"] * len(leaves(start))
+    symbols = [
+        ops.symbols(title, leaf, titles.count(title) > 1)
+        for title, leaf in zip(titles, leaves(start), strict=True)
+    ]
     state = refill(start, scalars(symbols))
     step = method.step(field, w, state, dt)
     for old, new in zip(scalars((state, w)), scalars((step.state, step.w)), strict=True):
@@ -162,6 +177,8 @@ def _without_aliases(equations: list[sympy.Eq], w: Value) -> list[sympy.Eq]:
         if [update.rhs for update in updates] != [equation.lhs for equation in head]:
             return equations
         names = {update.rhs: update.lhs for update in updates}
-        return [sympy.Eq(names[equation.lhs], equation.rhs.xreplace(names), evaluate=False) for equation in head]
+        return [
+            sympy.Eq(names[equation.lhs], equation.rhs.xreplace(names), evaluate=False) for equation in head
+        ]
     values = {equation.lhs: equation.rhs for equation in head}
     return [sympy.Eq(update.lhs, update.rhs.xreplace(values), evaluate=False) for update in updates]

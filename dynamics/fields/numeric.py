@@ -19,6 +19,7 @@ class LossField:
 
     def __init__(self, loss: Loss, ops: Ops, batch: Batch | None = None) -> None:
         self.loss, self.ops, self.batch = loss, ops, batch
+        self.is_full_batch = batch is None
 
     def _gradient(self, ops: Ops, w: Value) -> Value:
         return self.loss.objective.gradient(ops, w, self.batch)
@@ -45,10 +46,17 @@ class LossField:
         def krylov(w: Value, h: Value, b: Value) -> Value:
             limit = min(4 * len(w), MAX_KRYLOV_STEPS)
             return conjugate_residuals(
-                self.ops, lambda v: v - h * self.jvp(w, v), b, tolerance=KRYLOV_TOLERANCE, limit=limit, convex=convex
+                self.ops,
+                lambda v: v - h * self.jvp(w, v),
+                b,
+                tolerance=KRYLOV_TOLERANCE,
+                limit=limit,
+                convex=convex,
             ).solution
 
-        return self._shared(f"solve {convex}", factored if len(w) <= MAX_FACTORED_WEIGHTS else krylov, w, h, b)
+        return self._shared(
+            f"solve {convex}", factored if len(w) <= MAX_FACTORED_WEIGHTS else krylov, w, h, b
+        )
 
     def implicit(self, base: Value, h: Value) -> tuple[Value, Value]:
         return self._shared("implicit", lambda base, h: solve_implicit(self, base, h), base, h)

@@ -5,6 +5,7 @@ formula, this sees when floating point has saturated.
 """
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,14 @@ from dynamics.fields.numeric import LossField
 from dynamics.runs.programs import for_each_row
 from integrators.solvers.krylov import conjugate_residuals
 from symbolic import Loss
-from symbolic.formulas.names import name_of
 from symbolic.formulas.numbers import Floats
-from symbolic.kernels.programs import Body, Pulse, Turn
 from symbolic.readings.ops import Ops, Value
+from symbolic.readings.unsaturated import UnsaturatedOps
 
 TOLERANCE = 1e-6  # the default distance, relative to max(1, |weight|), that counts as arrived
 _PROBE = 1e-6
 _ROUNDING = 1e-14
+_NO_LOSS = 1e-11
 _MAX_PRODUCTS = 40
 
 
@@ -34,7 +35,39 @@ def assess(
     loss: Loss, weights: Floats, params: Mapping[str, Any], tol: float = TOLERANCE, lone: bool = False
 ) -> Assessment:
     """For each row of weights. A distance past `tol` is only known to be so."""
-    return Assessment(*for_each_row(loss, "assess", lambda: _judge(loss), params, weights, tol, lone=lone).T)
+    result = Assessment(
+        *for_each_row(loss, "assess", lambda: _judge(loss), params, weights, tol, lone=lone).T
+    )
+    doubtful = np.flatnonzero((result.distance <= tol) & (abs(result.loss) > _NO_LOSS))
+    if loss.can_saturate and doubtful.size:
+        own = {name: value[doubtful] for name, value in params.items()}
+        held = for_each_row(
+            loss, "plateau", lambda: partial(_is_held, loss), own, weights[doubtful], lone=lone
+        )
+        result.distance[doubtful[held[:, 0] == 0]] = np.inf
+    return result
+
+
+def _is_held(loss: Loss, ops: Ops, w: Value) -> Value:
+    """Whether the curvature can balance the pull that saturated units would have, were they not saturated.
+
+    If not, the weights lie on a plateau that only rounding has made level.
+    """
+    field = LossField(loss, ops)
+    pull = loss.objective.gradient(UnsaturatedOps(ops), w) + field.rate(w)
+    size, probe = ops.largest(ops.abs(pull)), ops.array(np.cos(np.arange(loss.size)))
+    stiffest = ops.largest(ops.abs(field.jvp(w, probe)))
+    reach = 1e7 * size / stiffest
+    significant = size > _ROUNDING * stiffest
+    balance = conjugate_residuals(
+        ops,
+        lambda v: -field.jvp(w, v),
+        pull,
+        tolerance=ops.where(significant, 1e-4, np.inf),
+        limit=min(4 * loss.size, 400),
+        reach=reach,
+    )
+    return ~significant | ((balance.residual <= 1e-4) & (ops.largest(ops.abs(balance.solution)) <= reach))
 
 
 def _judge(loss: Loss) -> Callable[[Ops, Value, Value], Assessment]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from dynamics.runs.programs import compiles
 from dynamics.runs.runner import Runner
 from dynamics.runs.workers import Report, available_threads, run_chunks
 from dynamics.training import Training
-from symbolic.formulas.numbers import Floats, whole
+from symbolic.formulas.numbers import Floats, floats, whole
 from symbolic.loss import Params
 
 _CHUNK_VALUES = 40_000  # keeps a chunk's tables in the cache
@@ -52,32 +52,42 @@ def sweep(
     steps: int | None = None,
     time: float | None = None,
     tol: float | None = None,
+    target_loss: float | None = None,
     seed: int = 0,
     params: Params = None,
     threads: int | None = None,
 ) -> Sweep:
     """Run from each of `starts`, of shape `(..., n)`. `dt` and each parameter broadcast against `(...)`.
 
-    The other arguments are those of `simulate`. Results do not depend on `threads`, which defaults to
+    A run stops once its loss is down to `target_loss`. The other arguments are those of `simulate`.
+    Results do not depend on `threads`, which defaults to
     all cores.
     """
     plan = make_plan(training, starts, dt, steps, time, tol, seed, params)
+    if target_loss is not None:
+        plan = replace(plan, target_loss=float(floats(target_loss, "target_loss")))
     count, size = math.prod(plan.shape), training.loss.size
     if threads is None:  # BLAS has threads of its own
         worthwhile = count * plan.steps * size * training.loss.objective.rows > _WORTH_A_THREAD
         threads = available_threads() if worthwhile and compiles(training.loss) else 1
     threads = whole(threads, "threads")
-    runner = Runner(training, plan)
+    runner = Runner(training, plan, lone=count == 1)
     weights, (losses, times) = np.empty((count, size)), np.empty((2, count))
     (taken, evaluations), codes = np.empty((2, count), dtype=np.int64), np.empty(count, dtype=np.uint8)
 
     def work(runs: range, report: Report) -> None:
         done, rows = runner(runs, report), slice(runs.start, runs.stop)
         weights[rows], losses[rows], codes[rows] = done.progress.w, done.losses, done.endings
-        taken[rows], times[rows], evaluations[rows] = done.progress.steps, done.progress.time, done.progress.evaluations
+        taken[rows], times[rows], evaluations[rows] = (
+            done.progress.steps,
+            done.progress.time,
+            done.progress.evaluations,
+        )
 
     rounds = math.ceil(count * (size + 10) / _CHUNK_VALUES / threads)
     length = max(1, math.ceil(count / max(1, rounds * threads)))
     run_chunks(work, [range(first, min(first + length, count)) for first in range(0, count, length)], threads)
     columns = (losses, taken, times, evaluations, OUTCOMES[codes], REASONS[codes])
-    return Sweep(weights.reshape(*plan.shape, size), *(column.reshape(plan.shape) for column in columns), plan.dt)
+    return Sweep(
+        weights.reshape(*plan.shape, size), *(column.reshape(plan.shape) for column in columns), plan.dt
+    )

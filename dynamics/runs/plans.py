@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import sympy
 
-from dynamics.runs.stepping import STEP
 from dynamics.training import Training
 from integrators.contract import label
+from integrators.schedules import k as STEP
 from symbolic.formulas.names import by_name, name_of
 from symbolic.formulas.numbers import Floats, exact, floats, whole
 from symbolic.formulas.stable import stabilise
@@ -35,9 +35,12 @@ class Plan:
     time: float
     tol: float | None
     seed: int
+    target_loss: float | None = None
 
 
-def make_plan(training: Training, starts: Any, dt: Any, steps: Any, time: Any, tol: Any, seed: Any, params: Params) -> Plan:
+def make_plan(
+    training: Training, starts: Any, dt: Any, steps: Any, time: Any, tol: Any, seed: Any, params: Params
+) -> Plan:
     adaptive = getattr(training.method, "adaptive", False)
     if dt is None and not adaptive:
         raise ValueError(f"{label(training.method)} needs a step size; pass dt=.")
@@ -47,17 +50,28 @@ def make_plan(training: Training, starts: Any, dt: Any, steps: Any, time: Any, t
     if (steps is None) == (time is None) and (time is None or not (adaptive or schedule is not None)):
         raise ValueError("A run needs one length; give either steps= or time=.")
     sizes = np.zeros(()) if dt is None or schedule is not None else _positive(dt, "dt")
-    values = {name: floats(value, name) for name, value in by_name(params, (*training.parameters, *symbols), complete=True).items()}
+    values = {
+        name: floats(value, name)
+        for name, value in by_name(params, (*training.parameters, *symbols), complete=True).items()
+    }
     values = dict(sorted((values | constants).items()))
     end = math.inf if time is None else _one(time, "time")
     if steps is not None:
         count = whole(steps, "steps", least=0)
     else:
-        count = DEFAULT_STEP_BUDGET if adaptive or schedule is not None else int(min(end / sizes.min(initial=math.inf), MAX_STEPS)) + 2
+        count = (
+            DEFAULT_STEP_BUDGET
+            if adaptive or schedule is not None
+            else int(min(end / sizes.min(initial=math.inf), MAX_STEPS)) + 2
+        )
     if count > MAX_STEPS:
-        raise ValueError(f"That is more than the limit of {MAX_STEPS:.0e} steps; ask for fewer, or a larger dt.")
+        raise ValueError(
+            f"That is more than the limit of {MAX_STEPS:.0e} steps; ask for fewer, or a larger dt."
+        )
     points = weight_array(starts, training.loss.size, "the start")
-    shapes = {"the starts": points.shape[:-1], "dt": sizes.shape} | {name: x.shape for name, x in values.items()}
+    shapes = {"the starts": points.shape[:-1], "dt": sizes.shape} | {
+        name: x.shape for name, x in values.items()
+    }
     try:
         shape = np.broadcast_shapes(*shapes.values())
     except ValueError:
@@ -79,7 +93,9 @@ def make_plan(training: Training, starts: Any, dt: Any, steps: Any, time: Any, t
 
 def require_memory(values: float, remedy: str) -> None:
     if 8 * values > MAX_RESULT_BYTES:
-        raise ValueError(f"The result would take {8 * values / 2**30:,.0f} GiB and the limit is {MAX_RESULT_BYTES >> 30}; {remedy}.")
+        raise ValueError(
+            f"The result would take {8 * values / 2**30:,.0f} GiB and the limit is {MAX_RESULT_BYTES >> 30}; {remedy}."
+        )
 
 
 def _positive(value: Any, what: str) -> Floats:
@@ -95,20 +111,28 @@ def _one(value: Any, what: str) -> float:
     return float(_positive(value, what))
 
 
-def _schedule(dt: Any, params: Params, training: Training) -> tuple[sympy.Expr | None, dict[str, Floats], list[sympy.Symbol]]:
+def _schedule(
+    dt: Any, params: Params, training: Training
+) -> tuple[sympy.Expr | None, dict[str, Floats], list[sympy.Symbol]]:
     """A step size that depends on the step, its numbers as run-time values, and its own parameters."""
     if callable(dt) and not isinstance(dt, sympy.Expr):
         try:
             dt = exact(dt(STEP))
         except (TypeError, AttributeError):
-            raise ValueError("The schedule is called once, on a SymPy symbol; use SymPy's functions and Piecewise in it.") from None
+            raise ValueError(
+                "The schedule is called once, on a SymPy symbol; use SymPy's functions and Piecewise in it."
+            ) from None
     elif not (isinstance(dt, sympy.Expr) and dt.free_symbols):
         return None, {}, []
     known = {*map(name_of, params or ()), *map(name_of, training.parameters)}
-    counters = [x for x in dt.free_symbols if x == STEP or (name_of(x) in _STEP_NAMES and name_of(x) not in known)]
+    counters = [
+        x for x in dt.free_symbols if x == STEP or (name_of(x) in _STEP_NAMES and name_of(x) not in known)
+    ]
     formula = stabilise(exact(dt).xreplace(dict.fromkeys(counters, STEP)))
     # So that other numbers do not recompile.
-    numbers = list(sympy.ordered(formula.atoms(sympy.Rational) - {p.exp for p in formula.atoms(sympy.Pow)} - {0, 1}))
+    numbers = list(
+        sympy.ordered(formula.atoms(sympy.Rational) - {p.exp for p in formula.atoms(sympy.Pow)} - {0, 1})
+    )
     slots = {number: sympy.Symbol(f"schedule {index}", real=True) for index, number in enumerate(numbers)}
     constants = {slot.name: np.asarray(float(number)) for number, slot in slots.items()}
     return formula.xreplace(slots), constants, list(formula.free_symbols - {STEP})

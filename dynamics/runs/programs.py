@@ -46,7 +46,12 @@ def program(loss: Loss, key: Hashable, make: Callable[[], tuple[Body, Any]], lon
 
 
 def for_each_row(
-    loss: Loss, key: Hashable, make: Callable[[], Callable[..., Any]], params: Mapping[str, Any], *columns: Any, lone: bool = False
+    loss: Loss,
+    key: Hashable,
+    make: Callable[[], Callable[..., Any]],
+    params: Mapping[str, Any],
+    *columns: Any,
+    lone: bool = False,
 ) -> Floats:
     """`make()(ops, *row)` for each row of the columns, with the loss's parameters bound."""
     names = tuple(map(name_of, loss.parameters))

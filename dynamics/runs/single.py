@@ -16,7 +16,9 @@ from dynamics.training import Training
 from integrators.contract import label
 from symbolic.formulas.numbers import Floats, whole
 from symbolic.loss import Params
+from symbolic.readings.trees import map_tree
 
+_NAMED_WEIGHTS = 100
 _RECORDED_VALUES = 60_000_000  # past this, the default path is thinned
 
 
@@ -32,6 +34,8 @@ class Run(Result):
     outcome: Outcome
     reason: str
     method: str
+    state: Any  # the method's, at the end
+    names: tuple[str, ...]
 
     @property
     def weights(self) -> Floats:
@@ -69,11 +73,17 @@ def simulate(
     """
     plan = make_plan(training, start, dt, steps, time, tol, seed, params)
     if plan.shape:
-        raise ValueError("simulate takes one start, one dt and one value of each parameter; for arrays, use sweep.")
+        raise ValueError(
+            "simulate takes one start, one dt and one value of each parameter; for arrays, use sweep."
+        )
     values = plan.steps * (training.loss.size + 2)
-    every = max(1, math.ceil(values / _RECORDED_VALUES)) if record_every is None else whole(record_every, "record_every")
+    every = (
+        max(1, math.ceil(values / _RECORDED_VALUES))
+        if record_every is None
+        else whole(record_every, "record_every")
+    )
     require_memory(values / every, "raise record_every")
-    runner = Runner(training, plan, every)
+    runner = Runner(training, plan, every, lone=True)
     ended: list[Finished] = []
     run_chunks(lambda runs, report: ended.append(runner(runs, report)), [range(1)], threads=1)
     progress, _, [code], log = ended[0]
@@ -82,4 +92,16 @@ def simulate(
     record = np.vstack([np.append(0, plan.starts), log, *last])
     times, path = record[:, 0], record[:, 1:]
     losses = values_at(training.loss, path, plan.params)
-    return Run(times, path, losses, taken, int(progress.evaluations[0]), OUTCOMES[code], REASONS[code], label(training.method))
+    names = tuple(map(str, training.loss.weights)) if training.loss.size <= _NAMED_WEIGHTS else ()
+    return Run(
+        times,
+        path,
+        losses,
+        taken,
+        int(progress.evaluations[0]),
+        OUTCOMES[code],
+        REASONS[code],
+        label(training.method),
+        map_tree(lambda leaf: leaf[0], progress.memory),
+        names,
+    )

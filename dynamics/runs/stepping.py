@@ -9,11 +9,10 @@ import sympy
 
 from dynamics.fields.numeric import LossField
 from dynamics.training import Training
+from integrators.schedules import k as STEP
 from symbolic.kernels.programs import Body, Turn
 from symbolic.readings.ops import Ops, Value
 from symbolic.readings.trees import map_tree
-
-STEP = sympy.Symbol("k", integer=True, nonnegative=True)
 
 _OVERFLOW = 1e300  # of the weights' squared length
 _SLACK = 1e-6  # a time within this part of a step from the end is the end
@@ -46,6 +45,7 @@ class Orders(NamedTuple):
     """What a run is told."""
 
     pause_below: Any
+    target_loss: Any
     dt: Any
     steps: Any
     time: Any
@@ -67,6 +67,7 @@ class Mode:
 
     timed: bool
     pauses: bool
+    aims: bool
     records: bool
     schedule: sympy.Expr | None
 
@@ -122,6 +123,9 @@ def stepping(training: Training, mode: Mode) -> Body:
             arrived = orders.time - time <= (1e-15 * time if adaptive else _SLACK * asked)
             time = ops.where(arrived, orders.time, time)
             done, stop = done | arrived, ops.where(arrived, stop, float(Stop.OUT_OF_STEPS))
+        if mode.aims:
+            solved = LossField(training.loss, ops).value(w) <= orders.target_loss
+            done, stop = done | solved, ops.where(solved, float(Stop.FINISHED), stop)
         new = Progress(steps, time, old.evaluations + ops.tally, idle, w, memory)
         if mode.pauses:
             rate = field.rate(old.w)

@@ -18,7 +18,9 @@ class Stages(NamedTuple):
 
 def combine(ops: Ops, dt: Value, weights: Sequence[sympy.Expr], rates: Sequence[Value]) -> Value:
     """Δt·Σ weight·rate."""
-    terms = [(dt * ops.const(weight)) * rate for weight, rate in zip(weights, rates, strict=True) if weight != 0]
+    terms = [
+        (dt * ops.const(weight)) * rate for weight, rate in zip(weights, rates, strict=True) if weight != 0
+    ]
     return sum(terms[1:], terms[0]) if terms else 0
 
 

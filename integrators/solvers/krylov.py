@@ -12,6 +12,7 @@ from integrators.contract import Ops, Value
 
 class Krylov(NamedTuple):
     solution: Value
+    residual: Value  # its length, relative to b's largest entry
     least_curvature: Value  # the lowest Rayleigh quotient that was met
 
 
@@ -56,8 +57,10 @@ def conjugate_residuals(
         if convex:
             length = ops.where(energy > 0, length, ops.where(x.least_curvature < math.inf, 0, 1))
         least = ops.minimum(energy / ops.dot(x.residual, x.residual), x.least_curvature)
-        return _Iterate(x.solution + length * direction, x.residual - length * image, direction, image, energy, least)
+        return _Iterate(
+            x.solution + length * direction, x.residual - length * image, direction, image, energy, least
+        )
 
     zero = 0 * unit
     end = ops.iterate(unfinished, improve, _Iterate(zero, unit, zero, zero, 1.0, 1.0 * math.inf), limit)
-    return Krylov(size * end.solution, end.least_curvature)
+    return Krylov(size * end.solution, ops.sqrt(ops.dot(end.residual, end.residual)), end.least_curvature)

@@ -73,12 +73,16 @@ def _matrix(values: Any, what: str) -> Any:
         raise ValueError(f"The rows of the {what} differ in length; give each the same columns.") from None
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size:
-        raise ValueError(f"The {what} have shape {array.shape}; give a table with at least one row and column.")
+        raise ValueError(
+            f"The {what} have shape {array.shape}; give a table with at least one row and column."
+        )
     if array.dtype.kind in "biuf":
         array = array.astype(np.float64)
         if not np.isfinite(array).all():
             row, column = np.argwhere(~np.isfinite(array))[0] + 1
-            raise ValueError(f"Row {row}, column {column} of the {what} is missing or infinite; fill or drop it.")
+            raise ValueError(
+                f"Row {row}, column {column} of the {what} is missing or infinite; fill or drop it."
+            )
         return array
     for (row, column), entry in np.ndenumerate(array):
         # Text that names something is a label far more often than a symbol.
@@ -91,4 +95,6 @@ def _matrix(values: Any, what: str) -> Any:
 
 
 def _names(given: Any, stem: str, count: int) -> tuple[str, ...]:
-    return tuple(map(str, given)) or ((stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count)))
+    return tuple(map(str, given)) or (
+        (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
+    )

@@ -26,7 +26,9 @@ def exact(value: Any) -> sympy.Expr:
         return sympy.Rational(value.numerator, value.denominator)
     if isinstance(value, numbers.Real | Decimal) and math.isfinite(value):
         return sympy.Rational(*Decimal(str(value)).as_integer_ratio())
-    raise ValueError(f"Cannot use {value!r} here; give a finite real number, a formula or a SymPy expression.")
+    raise ValueError(
+        f"Cannot use {value!r} here; give a finite real number, a formula or a SymPy expression."
+    )
 
 
 def floats(values: Any, what: str) -> Floats:

@@ -25,7 +25,10 @@ class _Text(StrPrinter):  # type: ignore[misc]
         return f"{self._print(relation.lhs)} ≠ {self._print(relation.rhs)}"
 
     def _print_And(self, condition: sympy.And) -> str:
-        return " and ".join(f"({self._print(x)})" if x.func is sympy.Or else self._print(x) for x in sympy.ordered(condition.args))
+        return " and ".join(
+            f"({self._print(x)})" if x.func is sympy.Or else self._print(x)
+            for x in sympy.ordered(condition.args)
+        )
 
     def _print_Or(self, condition: sympy.Or) -> str:
         return " or ".join(map(self._print, sympy.ordered(condition.args)))
@@ -56,5 +59,7 @@ def latex(expression: Any) -> str:
         if symbol.name == "dt":
             names[symbol] = r"\Delta t"
         elif parts := indices(symbol):
-            names[symbol] = f"{{{sympy.latex(sympy.Symbol(parts[0]))}^{{({parts[1]})}}_{{{','.join(parts[2])}}}}}"
+            names[symbol] = (
+                f"{{{sympy.latex(sympy.Symbol(parts[0]))}^{{({parts[1]})}}_{{{','.join(parts[2])}}}}}"
+            )
     return str(sympy.latex(expression, symbol_names=names))

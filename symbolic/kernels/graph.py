@@ -78,7 +78,9 @@ class Node:
         return self.graph.apply("pow", base, self)
 
     def __bool__(self) -> bool:
-        raise TypeError("A traced value is unknown until the run; use ops.where or ops.iterate, not if or while.")
+        raise TypeError(
+            "A traced value is unknown until the run; use ops.where or ops.iterate, not if or while."
+        )
 
 
 @dataclass(eq=False)
@@ -138,7 +140,9 @@ class Graph:
         self.depth -= 1
         return Region(inputs, results, captured, [n for n in nodes if n.depth > self.depth])
 
-    def enter(self, op: str, region: Region, args: Sequence[Node], like: Sequence[Node], count: int = 0) -> list[Node]:
+    def enter(
+        self, op: str, region: Region, args: Sequence[Node], like: Sequence[Node], count: int = 0
+    ) -> list[Node]:
         """Record a use of a region, and give a node for each of its outputs."""
         whole = self.node(op, [*args, *region.captured], (region, count))
         return [self.node("pick", [whole], index, node.is_condition) for index, node in enumerate(like)]

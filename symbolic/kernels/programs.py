@@ -65,7 +65,9 @@ def result_shape(body: Body, shape: Any) -> Any:
     """An example of a body's result, from one call on NumPy."""
     with np.errstate(all="ignore"):
         result = body(ArrayOps(), unflatten(shape, flatten(shape))).result
-    return map_tree(lambda leaf: leaf if isinstance(leaf, bool | np.bool_) else np.zeros(np.shape(leaf))[()], result)
+    return map_tree(
+        lambda leaf: leaf if isinstance(leaf, bool | np.bool_) else np.zeros(np.shape(leaf))[()], result
+    )
 
 
 class Interpreter:
@@ -92,7 +94,9 @@ class Interpreter:
 class Kernel:
     """Machine code that works on several rows at once, or on one if `lone`."""
 
-    def __init__(self, body: Body, shape: Any, lone: bool = False, processor: machine.Processor | None = None):
+    def __init__(
+        self, body: Body, shape: Any, lone: bool = False, processor: machine.Processor | None = None
+    ):
         processor = processor or machine.host()
         ops = TracedOps()
         inputs = [ops.graph.input(isinstance(x, bool | np.bool_)) for x in scalars(shape)]

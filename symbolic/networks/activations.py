@@ -1,8 +1,8 @@
 """Activations. Each is a formula; SymPy takes its slope."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import sympy
 
@@ -17,6 +17,14 @@ Pullback = Callable[[Value], Value]  # from the slope in a layer's outputs to th
 
 @dataclass(frozen=True, repr=False)
 class Activation(Elementwise):
+    """`inverse`, in terms of `X`, is given for a smooth activation that only rises."""
+
+    inverse: Any = None
+
+    def subs(self, values: Mapping[str, sympy.Expr]) -> Self:
+        inverse = self.inverse if self.inverse is None else self.inverse.xreplace(self._replacements(values))
+        return replace(super().subs(values), inverse=inverse)
+
     def forward(self, ops: Ops, sums: Value) -> Value:
         return self.read(ops, [self.formula], sums)[0]
 
@@ -58,16 +66,22 @@ def _titled(name: str, setting: sympy.Expr, default: Any) -> str:
     return name if setting == exact(default) else f"{name}({setting})"
 
 
+def _logit(tau: sympy.Expr) -> sympy.Expr:
+    return tau * sympy.log(X / (tau - X))
+
+
 def logistic(tau: Any = 1) -> Activation:
     """τ / (1 + e^(-r/τ))."""
     tau = _relaxation(tau)
-    return Activation(_titled("logistic", tau, 1), tau * f.Logistic(X / tau))
+    return Activation(_titled("logistic", tau, 1), tau * f.Logistic(X / tau), _logit(tau))
 
 
 def softplus(tau: Any = 1) -> Activation:
     """τ·log(1 + e^(r/τ)), which tends to ReLU as τ → 0."""
     tau = _relaxation(tau)
-    return Activation(_titled("softplus", tau, 1), tau * f.Softplus(X / tau))
+    return Activation(
+        _titled("softplus", tau, 1), tau * f.Softplus(X / tau), tau * sympy.log(sympy.exp(X / tau) - 1)
+    )
 
 
 def leaky_relu(negative_slope: Any = 0.01) -> Activation:
@@ -82,11 +96,15 @@ def elu(alpha: Any = 1) -> Activation:
     return Activation(_titled("elu", alpha, 1), f.Maximum(X, 0, 0) + alpha * f.Expm1(f.Minimum(X, 0, 1)))
 
 
+def _within(limit: Any, inverse: sympy.Expr) -> sympy.Expr:
+    return sympy.Piecewise((inverse, abs(X) < limit))
+
+
 ACTIVATIONS = {
     activation.name: activation
     for activation in (
         Activation("identity", X),
-        Activation("tanh", sympy.tanh(X)),
+        Activation("tanh", sympy.tanh(X), sympy.atanh(X)),
         logistic(),
         softplus(),
         Activation("relu", f.Maximum(X, 0, 0)),
@@ -94,8 +112,8 @@ ACTIVATIONS = {
         elu(),
         Activation("gelu", X * sympy.erfc(-X / sympy.sqrt(2), evaluate=False) / 2),
         Activation("clamp", f.Minimum(f.Maximum(X, -1, 1), 1, 1)),
-        Activation("arctan", sympy.atan(X)),
-        Activation("softsign", X / (1 + f.Magnitude(X))),
+        Activation("arctan", sympy.atan(X), _within(sympy.pi / 2, sympy.tan(X))),
+        Activation("softsign", X / (1 + f.Magnitude(X)), _within(1, X / (1 - abs(X)))),
         Activation("sin", sympy.sin(X)),
         Activation("gaussian", sympy.exp(-(X**2))),
         Softmax(),

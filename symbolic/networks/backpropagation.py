@@ -9,7 +9,7 @@ import sympy
 
 from symbolic.data.dataset import Dataset
 from symbolic.networks.costs import Cost
-from symbolic.networks.elementwise import Elementwise
+from symbolic.networks.elementwise import Elementwise, X
 from symbolic.networks.layers import Layer
 from symbolic.networks.penalties import Penalty
 from symbolic.readings.ops import Batch, Ops, Value
@@ -54,6 +54,22 @@ class NetworkObjective:
     @property
     def symbols(self) -> list[sympy.Expr]:
         return [*self.data.expressions, *(symbol for part in self._parts for symbol in part.parameters)]
+
+    @property
+    def is_nonnegative(self) -> bool:
+        parts = [*([] if self.cost.pulls_to_target else [self.cost]), *filter(None, [self.penalty])]
+        return all(part.formula.is_nonnegative for part in parts)
+
+    @property
+    def is_convex(self) -> bool:
+        linear = self.cost.fused or self.layers[0].activation.slope == 1
+        return len(self.layers) == 1 and linear and self.cost.pulls_to_target and self.is_nonnegative
+
+    @property
+    def is_quadratic(self) -> bool:
+        slopes = [self.cost.slope, *([self.penalty.slope] if self.penalty else [])]
+        linear = len(self.layers) == 1 and not self.cost.fused and not self.layers[0].activation.slope.has(X)
+        return linear and all(slope.is_polynomial(X) and not slope.diff(X).has(X) for slope in slopes)
 
     def subs(self, values: Mapping[str, sympy.Expr]) -> "NetworkObjective":
         layers = tuple(replace(layer, activation=layer.activation.subs(values)) for layer in self.layers)

@@ -17,6 +17,11 @@ class Cost(Elementwise):
 
     fused: bool = False
 
+    @property
+    def pulls_to_target(self) -> bool:
+        """True of the named costs: each is convex, never negative, and lowest where output equals target."""
+        return self.name in COSTS
+
     def values(self, ops: Ops, outputs: Value, targets: Value) -> Value:
         return self.read(ops, [self.formula], outputs, targets)[0]
 
@@ -63,6 +68,8 @@ def _cross_entropy(last: Activation) -> Cost:
     # With a relaxation the probability is output/τ, since the output itself runs up to τ.
     _, probability = last.formula.as_independent(X, as_Add=False)
     if not isinstance(probability, f.Logistic):
-        raise ValueError(f"Cross entropy needs probabilities, not {last}; make the last activation logistic or softmax.")
+        raise ValueError(
+            f"Cross entropy needs probabilities, not {last}; make the last activation logistic or softmax."
+        )
     logit = probability.args[0]
     return Cost("cross_entropy", TARGET * f.Softplus(-logit) + (1 - TARGET) * f.Softplus(logit), fused=True)

@@ -33,9 +33,11 @@ class Elementwise:
     def parameters(self) -> set[sympy.Symbol]:
         return set(self.formula.free_symbols) - {X, TARGET}
 
+    def _replacements(self, values: Mapping[str, sympy.Expr]) -> dict[sympy.Symbol, sympy.Expr]:
+        return {symbol: substitute(symbol, values) for symbol in self.parameters}
+
     def subs(self, values: Mapping[str, sympy.Expr]) -> Self:
-        put = {symbol: substitute(symbol, values) for symbol in self.parameters}
-        return replace(self, formula=self.formula.xreplace(put))
+        return replace(self, formula=self.formula.xreplace(self._replacements(values)))
 
     def read(self, ops: Ops, formulas: Sequence[sympy.Expr], x: Value, target: Value = None) -> list[Value]:
         results = ops.evaluate(formulas, {X: x, TARGET: target})
@@ -53,7 +55,9 @@ def keyword(text: str) -> str:
     return text.strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def as_formula(given: Any, variables: Sequence[sympy.Dummy], spellings: Sequence[str], what: str) -> sympy.Expr:
+def as_formula(
+    given: Any, variables: Sequence[sympy.Dummy], spellings: Sequence[str], what: str
+) -> sympy.Expr:
     """A user's function, text or SymPy expression in terms of `variables`.
 
     An expression names its variables by one of the `spellings`, unless it has just one symbol.
@@ -67,5 +71,7 @@ def as_formula(given: Any, variables: Sequence[sympy.Dummy], spellings: Sequence
         options = [list(names)]
     if len(options) != 1:
         wanted = " and ".join(spellings[0].split())
-        raise ValueError(f"Cannot tell what the {what} {given} is a function of; write it in terms of {wanted}.")
+        raise ValueError(
+            f"Cannot tell what the {what} {given} is a function of; write it in terms of {wanted}."
+        )
     return stabilise(substitute(expression, dict(zip(options[0], variables, strict=True))))

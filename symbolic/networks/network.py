@@ -34,10 +34,14 @@ class Network:
         self.sizes = tuple(whole(size, "A layer's size") for size in sizes)
         depth = len(self.sizes) - 1
         if not 1 <= depth <= MAX_LAYERS:
-            raise ValueError(f"A network has 1 to {MAX_LAYERS} layers; give sizes from inputs to outputs, as in [2, 1].")
+            raise ValueError(
+                f"A network has 1 to {MAX_LAYERS} layers; give sizes from inputs to outputs, as in [2, 1]."
+            )
         given = list(activations) if isinstance(activations, list | tuple) else [activations] * depth
         if len(given) != depth:
-            raise ValueError(f"There are {depth} layers but {len(given)} activations; give one, or one a layer.")
+            raise ValueError(
+                f"There are {depth} layers but {len(given)} activations; give one, or one a layer."
+            )
         layers: list[Layer] = []
         self.size = 0
         for (inputs, units), chosen in zip(itertools.pairwise(self.sizes), given, strict=True):
@@ -46,7 +50,9 @@ class Network:
             if units == 1 and isinstance(layers[-1].activation, Softmax):
                 raise ValueError("The softmax of one unit is always 1; use logistic, or two or more units.")
         if self.size > MAX_WEIGHTS:
-            raise ValueError(f"The network has {self.size:,} weights and the limit is {MAX_WEIGHTS:,}; shrink it.")
+            raise ValueError(
+                f"The network has {self.size:,} weights and the limit is {MAX_WEIGHTS:,}; shrink it."
+            )
         self.layers = tuple(layers)
 
     @cached_property
@@ -65,7 +71,9 @@ class Network:
             raise ValueError(f"{penalty!r} is not a penalty; give L1(strength), L2(strength) or their sum.")
         chosen = cost_after(self.layers[-1].activation, cost)
         if chosen.fused and not data.expressions and not np.all(abs(data.targets.astype(float) - 0.5) <= 0.5):
-            raise ValueError("Cross entropy needs targets from 0 to 1; for a gate, set the targets to (0, 1).")
+            raise ValueError(
+                "Cross entropy needs targets from 0 to 1; for a gate, set the targets to (0, 1)."
+            )
         return Loss(NetworkObjective(self.layers, data, chosen, penalty))
 
     def outputs(self, weights: Any, inputs: Any, params: Mapping[Any, Any] | None = None) -> Floats:
@@ -74,7 +82,9 @@ class Network:
         known = symbols_by_name(symbol for layer in self.layers for symbol in layer.activation.parameters)
         needed = {key: value for key, value in (params or {}).items() if name_of(key) in known}
         matrix = rows.reshape(-1, self.sizes[0])
-        return evaluate(lambda ops, w: outputs(self.layers, ops, w, matrix), [weights], self.size, known.values(), needed)
+        return evaluate(
+            lambda ops, w: outputs(self.layers, ops, w, matrix), [weights], self.size, known.values(), needed
+        )
 
     def initial_weights(
         self, scheme: str = "glorot", *, seed: int = 0, scale: float = 1.0, count: int | None = None

@@ -1,10 +1,12 @@
 """The SymPy reading: arrays of exact expressions."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import sympy
+from sympy.logic.boolalg import Boolean
 
 from symbolic.formulas.functions import Special
 from symbolic.formulas.names import name_of
@@ -21,8 +23,22 @@ _RELATIONS: dict[str, Callable[..., Any]] = {
 
 def elementwise(function: Callable[..., Any], *args: Value) -> Value:
     if any(isinstance(argument, np.ndarray) for argument in args):
-        return np.frompyfunc(function, len(args), 1)(*args)
+        with np.errstate(all="ignore"):
+            return np.frompyfunc(function, len(args), 1)(*args)
     return function(*args)
+
+
+def is_condition(value: Value) -> bool:
+    return isinstance(value, bool | Boolean) and not isinstance(value, sympy.Symbol)
+
+
+def exactly(value: Value) -> sympy.Basic:
+    """As `exact`, for what a method may hold: conditions and infinities too."""
+    return (
+        sympy.sympify(value, strict=True)
+        if is_condition(value) or value in (math.inf, -math.inf)
+        else exact(value)
+    )
 
 
 class ExpressionOps(Ops):
@@ -37,7 +53,7 @@ class ExpressionOps(Ops):
         return elementwise(_RELATIONS[name], *args)
 
     def call(self, function: Any, *args: Value) -> Value:
-        return elementwise(lambda *scalars: self.apply(function, *map(exact, scalars)), *args)
+        return elementwise(lambda *scalars: self.apply(function, *map(exactly, scalars)), *args)
 
     def apply(self, function: Any, *args: sympy.Expr) -> sympy.Expr:
         result = function(*args)

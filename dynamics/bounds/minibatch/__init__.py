@@ -1,0 +1,1 @@
+"""Stability when each step sees only some of the rows."""

@@ -1,0 +1,205 @@
+"""From weights to a described fixed point: exactly if the weights allow it, else numerically."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy
+
+from dynamics.algebra import cells, spectra
+from dynamics.algebra.budget import Undecided, within
+from dynamics.equilibria.kinds import directions, has_hessian, is_lowest, kind_by_signs, settle, shape_at
+from dynamics.equilibria.points import FixedPoint, Kind
+from dynamics.results import Evidence, show
+from dynamics.runs.convergence import TOLERANCE, assess
+from symbolic import Loss
+from symbolic.formulas.names import real_twins, symbols_by_name
+from symbolic.formulas.numbers import Floats, exact
+from symbolic.readings.expressions import ExpressionOps
+from symbolic.readings.trees import vector
+
+SECONDS = 5.0
+FLAT = 1e-10  # an eigenvalue below this part of the largest is suspected to be zero
+MAX_WEIGHTS = 1_000
+_MAX_EXACT_WORK = 60_000  # rows times weights squared
+
+
+class _SimplifyingOps(ExpressionOps):
+    """Sees that tanh(log(3)/2) is 1/2."""
+
+    def apply(self, function: Any, *args: sympy.Expr) -> sympy.Expr:
+        if any(argument.has(sympy.log, sympy.atanh) for argument in args):
+            logs = [sympy.expand(argument.rewrite(sympy.log)) for argument in args]
+            return sympy.cancel(sympy.expand(super().apply(function, *logs).rewrite(sympy.exp)))
+        return super().apply(function, *args)
+
+
+def tidy(value: Any) -> sympy.Expr:
+    value = sympy.cancel(sympy.expand(exact(value)))
+    return sympy.factor(value) if value.free_symbols else sympy.expand(sympy.radsimp(value))
+
+
+def exact_reading(loss: Loss, weights: Sequence[sympy.Expr]) -> tuple[_SimplifyingOps, Any]:
+    return _SimplifyingOps(symbols_by_name(loss.parameters)), vector(weights)
+
+
+def describe(loss: Loss, weights: Any) -> FixedPoint:
+    """The fixed point at these weights. Refuses weights that are not one."""
+    given = list(np.ravel(np.array(weights, dtype=object)))
+    if len(given) != loss.size:
+        raise ValueError(
+            f"The loss has {loss.size} weight(s) but the point has {len(given)}; give one value for each."
+        )
+    if loss.size > MAX_WEIGHTS:
+        raise ValueError(
+            f"Fixed points are analysed for up to {MAX_WEIGHTS:,} weights, not {loss.size:,}; use a smaller network."
+        )
+    known = symbols_by_name(loss.parameters)
+    point = [exact(value) for value in given]
+    point = [value.xreplace({x: known.get(x.name, x) for x in value.free_symbols}) for value in point]
+    if loss.parameters or any(value.free_symbols for value in point):
+        return _describe_symbolic(loss, point)
+    w = np.array([float(value) for value in point])
+    gradient = loss.gradient(w)
+    rounded = any(value.is_Rational and value.q > 10**9 for value in point)
+    if not rounded and abs(gradient).max() < 1e-6 and loss.objective.rows * loss.size**2 <= _MAX_EXACT_WORK:
+        try:
+            if all(within(SECONDS, lambda: [value == 0 for value in _gradient(loss, point)])):
+                return within(SECONDS, lambda: exact_point(loss, point))
+        except Undecided:
+            pass
+    if not assess(loss, w[None], {}, lone=True).distance[0] <= TOLERANCE:
+        cause = (
+            "the gradient there is"
+            if np.any(gradient)
+            else "the loss is only saturated there, so its gradient rounds to"
+        )
+        raise ValueError(
+            f"{show(w)} is not a fixed point: {cause} {show(gradient)}; take a point from fixed_points(loss)."
+        )
+    return numerical_point(loss, w)
+
+
+def _gradient(loss: Loss, point: Sequence[sympy.Expr]) -> list[sympy.Expr]:
+    return [tidy(slope) for slope in loss.objective.gradient(*exact_reading(loss, point))]
+
+
+def _describe_symbolic(loss: Loss, point: Sequence[sympy.Expr]) -> FixedPoint:
+    try:
+        twins = real_twins({x for value in (*point, *loss.parameters) for x in value.free_symbols})
+        gradient = within(
+            SECONDS, lambda: [x and sympy.simplify(x.xreplace(twins)) for x in _gradient(loss, point)]
+        )
+        if any(slope != 0 for slope in gradient):
+            raise ValueError(
+                f"{show(point)} is not a fixed point: the gradient there is {show(gradient)}; "
+                "take a point from fixed_points(loss), or set the parameters with params=."
+            )
+        return within(SECONDS, lambda: exact_point(loss, point))
+    except Undecided as why:
+        raise ValueError(
+            f"This point cannot be analysed with symbols because {why}; set them with params=."
+        ) from None
+
+
+def exact_point(loss: Loss, point: Sequence[sympy.Expr]) -> FixedPoint:
+    """Describe weights that are known to be an exact fixed point."""
+    ops, w = exact_reading(loss, point)
+    value = tidy(loss.objective.value(ops, w))
+    if loss.parameters or any(x.free_symbols for x in point):
+        hessian = sympy.Matrix(loss.read_hessian(ops, w)).applyfunc(tidy)
+        return _conditional_point(loss, point, value, hessian)
+    if not has_hessian(loss, np.array(point, dtype=float)):
+        return _on_kink(loss, tuple(point), value, Evidence.EXACT)
+    return with_hessian(loss, point, value, sympy.Matrix(loss.read_hessian(ops, w)).applyfunc(tidy))
+
+
+def with_hessian(
+    loss: Loss, point: Sequence[sympy.Expr], value: sympy.Expr, hessian: sympy.Matrix, rank: int | None = None
+) -> FixedPoint:
+    spectrum = spectra.eigenvalues(hessian, rank)
+    signs = [float(x) for x in spectrum]
+    w = np.array(point, dtype=float) if not all(signs) else np.empty(0)
+    return FixedPoint(
+        tuple(point), value, spectrum, *shape_at(loss, w, value, signs, exact=True), Evidence.EXACT
+    )
+
+
+def _on_kink(loss: Loss, weights: tuple[Any, ...], value: Any, evidence: Evidence) -> FixedPoint:
+    kind = Kind.MINIMUM if is_lowest(loss, value) else Kind.DEGENERATE
+    return FixedPoint(weights, value, None, kind, None, evidence, on_kink=True)
+
+
+def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
+    """Describe weights that are close to a fixed point."""
+    if not has_hessian(loss, w):
+        return _on_kink(loss, tuple(w.tolist()), float(loss.value(w)), Evidence.NUMERICAL)
+    for _ in range(2):  # settling lowers the eigenvalues along a manifold to rounding
+        spectrum = np.linalg.eigvalsh(loss.hessian_at(w))
+        flat = int((abs(spectrum) <= 1e-6 * abs(spectrum).max()).sum())
+        w = settle(loss, w[None], directions(loss, w, flat)[1])[0][0]
+    w = np.where(abs(w) < 1e-14 * abs(w).max(), 0.0, w)
+    spectrum, value = np.linalg.eigvalsh(loss.hessian_at(w)), float(loss.value(w))
+    value = 0.0 if abs(value) < 1e-29 * abs(spectrum).max() * (w @ w) else value  # the square of rounding
+    zeroed = np.where(abs(spectrum) <= FLAT * abs(spectrum).max(), 0.0, spectrum)
+    shape = shape_at(loss, w, value, zeroed.tolist(), exact=False)
+    if not shape.dimension and (abs(spectrum) > 1e-14 * abs(spectrum).max()).all() and loss.size > 1:
+        zeroed = spectrum  # small, but neither rounding nor a manifold
+    return FixedPoint(tuple(w.tolist()), value, tuple(zeroed.tolist()), *shape, Evidence.NUMERICAL)
+
+
+def _conditional_point(
+    loss: Loss, point: Sequence[sympy.Expr], value: sympy.Expr, hessian: sympy.Matrix
+) -> FixedPoint:
+    """With symbols: where the point exists, and its kind if that is the same wherever it does."""
+    powers = {power for x in point for power in x.atoms(sympy.Pow) if power.base.free_symbols}
+    positive = {power.base for power in powers if power.exp.is_Rational and power.exp.q % 2 == 0}
+    positive |= {log.args[0] for x in point for log in x.atoms(sympy.log) if log.free_symbols}
+    positive |= {1 - f.args[0] ** 2 for x in point for f in x.atoms(sympy.atanh) if f.free_symbols}
+    nonzero = {power.base for power in powers if power.exp.is_negative}
+    try:
+        spectrum = spectra.eigenvalues(hessian)
+    except Undecided:
+        spectrum = None
+    coefficients = [sympy.cancel((-1) ** k * c) for k, c in enumerate(hessian.charpoly().all_coeffs())][1:]
+    while coefficients and coefficients[-1] == 0:
+        coefficients.pop()
+    flat, kind = loss.size - len(coefficients), Kind.CONDITIONAL
+    dimension = None if flat else 0
+    try:
+        symbols = sorted({x for part in (*point, *loss.parameters) for x in part.free_symbols}, key=str)
+        places = list(
+            filter(
+                cells.all_positive(list(positive)),
+                cells.samples([*positive, *nonzero, *coefficients], symbols),
+            )
+        )
+        shapes = {_shape_for(loss, point, value, hessian, place) for place in places}
+        if len(shapes) == 1:
+            [(kind, dimension)] = shapes
+            nonzero |= cells.factors(coefficients[-1:])
+        elif len({shape.dimension for shape in shapes}) == 1:
+            dimension = shapes.pop().dimension
+    except Undecided:
+        twins = real_twins(hessian.free_symbols)
+        if not flat and all(c.xreplace(twins).is_positive for c in coefficients):
+            kind = kind_by_signs(rises=True, falls=False)
+    twins = real_twins({x for part in positive | nonzero for x in part.free_symbols})
+    condition = sympy.And(
+        *map(cells.is_positive, positive),
+        *(
+            sympy.Ne(x, 0)
+            for x in nonzero
+            if not x.xreplace(twins).is_nonzero and not any(sympy.cancel(x / p).is_number for p in positive)
+        ),
+    )
+    return FixedPoint(tuple(point), value, spectrum, kind, dimension, Evidence.EXACT, condition=condition)
+
+
+def _shape_for(
+    loss: Loss, point: Sequence[sympy.Expr], value: sympy.Expr, hessian: sympy.Matrix, place: cells.Point
+) -> Any:
+    there = loss.subs({x: place[x] for x in loss.parameters})
+    signs = [float(x) for x in spectra.eigenvalues(hessian.xreplace(place))]
+    w = np.array([x.xreplace(place) for x in point], dtype=float)
+    return shape_at(there, w, value.xreplace(place), signs, exact=True)

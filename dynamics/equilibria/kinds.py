@@ -1,0 +1,134 @@
+"""Is it a minimum? Where the Hessian has zero eigenvalues, the loss itself is asked.
+
+The weights are moved along the flat directions and settled again across them. The change of the loss, in
+high precision, then tells a manifold (none) from a rise or a fall at higher order.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import flint
+import numpy as np
+import sympy
+
+from dynamics.algebra.budget import Undecided, within
+from dynamics.equilibria.points import Kind
+from symbolic import Loss
+from symbolic.formulas.names import real_twins
+from symbolic.formulas.numbers import Floats
+from symbolic.networks.backpropagation import NetworkObjective
+from symbolic.readings.precise import BITS, PreciseOps
+from symbolic.readings.trees import vector
+
+_DIRECTIONS = 12
+_SETTLING_STEPS = 6
+_MAX_PRECISE_WORK = 100_000  # rows times weights
+
+
+class Shape(NamedTuple):
+    kind: Kind
+    dimension: int | None
+
+
+def kind_by_signs(rises: bool, falls: bool) -> Kind:
+    return (
+        Kind.SADDLE
+        if rises and falls
+        else Kind.MINIMUM
+        if rises
+        else Kind.MAXIMUM
+        if falls
+        else Kind.DEGENERATE
+    )
+
+
+def shape_at(loss: Loss, w: Floats, value: Any, spectrum: Sequence[Any], exact: bool) -> Shape:
+    """The kind of a fixed point, and the dimension of the set through it. `spectrum` has exact zeros."""
+    rises, falls = any(x > 0 for x in spectrum), any(x < 0 for x in spectrum)
+    flat = sum(not x for x in spectrum)
+    if not flat:
+        return Shape(kind_by_signs(rises, falls), 0)
+    radii = (1e-5,) if loss.has_kinks else (1e-6, 1e-4, 1e-2) if exact else (1e-4, 1e-2)
+    changes = _changes(loss, w, flat, radii[0])
+    for radius in radii[1:]:  # each direction is judged at the least distance that shows a change
+        changes = changes if changes.all() else np.where(changes, changes, _changes(loss, w, flat, radius))
+    if not changes.any():
+        kind = kind_by_signs(rises, falls)
+        return Shape(Kind.MINIMUM if kind is Kind.DEGENERATE and is_lowest(loss, value) else kind, flat)
+    kind = kind_by_signs(rises or (changes > 0).any(), falls or (changes < 0).any())
+    if flat == 1 and changes.all():
+        return Shape(kind, 0)
+    # In two or more directions, samples can show a saddle but cannot rule one out.
+    if kind is Kind.SADDLE or (kind is Kind.MINIMUM and is_lowest(loss, value)):
+        return Shape(kind, None)
+    return Shape(Kind.DEGENERATE, None)
+
+
+def directions(loss: Loss, w: Floats, flat: int) -> tuple[Floats, Floats]:
+    """The Hessian's eigenvectors, as rows: the `flat` nearest to zero, and the others."""
+    values, vectors = np.linalg.eigh(loss.hessian_at(w))
+    ordered = vectors.T[np.argsort(abs(values))]
+    return ordered[:flat], ordered[flat:]
+
+
+def settle(loss: Loss, points: Floats, across: Floats) -> tuple[Floats, Floats]:
+    """Newton's method within the span of `across`, and a bound on what its error adds to the loss."""
+    if not len(across):
+        return points, np.zeros(len(points))
+    for _ in range(_SETTLING_STEPS):
+        curvature = across @ np.nan_to_num(loss.hessian_at(points), posinf=0, neginf=0) @ across.T
+        slopes = np.nan_to_num(loss.gradient(points), posinf=0, neginf=0) @ across.T
+        points = points - (np.linalg.pinv(curvature, hermitian=True) @ slopes[..., None])[..., 0] @ across
+    sizes = abs(np.linalg.eigvalsh(curvature)) + 1e-300
+    rounding = 1e-14 * (sizes.max(axis=1) * (1 + abs(points).max()) + abs(loss.value(points)))
+    return points, 10 * (rounding + np.linalg.norm(slopes, axis=1)) ** 2 / sizes.min(axis=1)
+
+
+def _changes(loss: Loss, w: Floats, flat: int, radius: float) -> Floats:
+    """The loss's change along some flat directions, with zero for what is lost in noise."""
+    along, across = directions(loss, w, flat)
+    mixtures = np.random.default_rng(0).normal(size=(1 if flat == 1 else _DIRECTIONS, flat))
+    moves = mixtures / np.linalg.norm(mixtures, axis=1, keepdims=True) @ along * radius * max(1, abs(w).max())
+    with np.errstate(all="ignore"):
+        points, noise = settle(loss, np.vstack([w, w + moves, w - moves]), across)
+    if loss.size * loss.objective.rows > _MAX_PRECISE_WORK:
+        values = loss.value(points)
+        changes, noise = values - values[0], noise + 1e-14 * abs(values)
+    else:
+        with flint.ctx.workprec(BITS):
+            ops = PreciseOps()
+            balls = [loss.objective.value(ops, vector(map(flint.arb, point.tolist()))) for point in points]
+            changes = np.array([float(ball - balls[0]) for ball in balls])
+            noise = noise + [float((ball - balls[0]).rad()) for ball in balls]
+    return np.where(abs(changes) > noise + noise[0], changes, 0)[1:]
+
+
+def is_lowest(loss: Loss, value: Any) -> bool:
+    """Whether the loss is, by its form, nowhere below this value."""
+    level = (
+        sympy.Rational(0)
+        if isinstance(value, float) and abs(value) < 1e-24
+        else sympy.sympify(value, strict=True)
+    )
+    if isinstance(loss.objective, NetworkObjective):
+        return bool(level == 0 and loss.objective.is_nonnegative)
+    excess = (loss.expr - level).xreplace(real_twins(loss.weights))
+    try:
+        return bool(excess.is_nonnegative or within(1, lambda: sympy.factor(excess).is_nonnegative))
+    except Undecided:
+        return False
+
+
+def has_hessian(loss: Loss, w: Floats) -> bool:
+    """False where the gradient or the Hessian jumps, or is infinite."""
+    hessian = loss.hessian_at(w)
+    if not np.isfinite(hessian).all():
+        return False
+    if not loss.has_kinks:
+        return True
+    nudge = 1e-10 * np.maximum(1, abs(w)) * np.random.default_rng(0).uniform(-1, 1, (4, loss.size))
+    near, scale = np.vstack([w + nudge, w - nudge]), 1e-5 * (1 + abs(hessian).max())
+    return bool(
+        abs(loss.hessian_at(near) - hessian).max() <= scale
+        and abs(loss.gradient(near) - loss.gradient(w)).max() <= 1e-3 * scale * max(1, abs(w).max())
+    )

@@ -1,0 +1,137 @@
+"""Fixed points by compiled runs from many starts: a descent for the minima, and Newton's method for all."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dynamics.equilibria.describe import FLAT, describe, numerical_point
+from dynamics.equilibria.points import FixedPoint, Kind
+from dynamics.runs.many import sweep
+from dynamics.runs.outcomes import Outcome
+from dynamics.training import Training
+from integrators import Newton
+from symbolic import Loss
+from symbolic.formulas.numbers import Floats
+from symbolic.networks.backpropagation import NetworkObjective
+
+Box = tuple[tuple[float, float], ...]
+
+MAX_STARTS = 1_024
+MAX_GROUPS = 200
+_WORK = 4e7  # starts times rows times weights squared
+_STEPS = 120
+_SAME = 1e-6
+
+
+def starts_for(loss: Loss, box: Box | None, seed: int) -> Floats:
+    count = int(np.clip(_WORK / (loss.objective.rows * loss.size**2 * max(1, loss.size / 8)), 4, MAX_STARTS))
+    random = np.random.default_rng(seed)
+    if box:
+        return random.uniform(*np.transpose(box), (count, loss.size))
+    widest = 2 if isinstance(loss.objective, NetworkObjective) else 8
+    return random.normal(size=(count, loss.size)) * np.geomspace(0.3, widest, count)[:, None]
+
+
+def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
+    starts = starts_for(loss, box, seed)
+    runs = [
+        sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11)
+        for descend in (True, False)
+    ]
+    weights = np.vstack([run.weights for run in runs])
+    arrived = np.concatenate([run.outcome == Outcome.CONVERGED for run in runs])
+    if box:
+        low, high = np.transpose(box)
+        arrived &= ((low <= weights) & (weights <= high)).all(axis=1)
+    points = _merged(loss, weights[arrived]) if arrived.any() else []
+    origin = np.zeros(loss.size)  # symmetry makes it a fixed point often, and too degenerate to be found
+    inside = not box or all(low <= 0 <= high for low, high in box)
+    if (
+        inside
+        and abs(loss.gradient(origin)).max() < 1e-14
+        and not any(abs(np.array(p.weights, float)).max() < _SAME for p in points)
+    ):
+        with suppress(ValueError):
+            point = describe(loss, origin)
+            points += [point] * (
+                not any(
+                    p.dimension
+                    and (p.kind, p.dimension) == (point.kind, point.dimension)
+                    and np.isclose(p.loss, float(point.loss))
+                    for p in points
+                )
+            )
+    return points
+
+
+def _merged(loss: Loss, weights: Floats) -> list[FixedPoint]:
+    """One row for each isolated point, up to a network's symmetries, and one for each kind of set."""
+    values = loss.value(weights)
+    spectra = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(weights), posinf=0, neginf=0))
+    rows: dict[Any, FixedPoint] = {}
+    for level, members in _groups(loss, weights, values, spectra)[:MAX_GROUPS]:
+        point = _describe(loss, weights[members[0]])
+        isolated = point.dimension == 0 and all(point.eigenvalues or ())
+        key = (level, int(members[0])) if isolated else (level, point.kind, point.dimension, point.on_kink)
+        if point.dimension == 0 and not isolated:
+            key = (level, tuple(np.round(weights[members[0]], 3) + 0.0))
+        samples = tuple(map(tuple, weights[members].tolist())) if point.dimension != 0 else ()
+        rows[key] = replace(rows.get(key, point), samples=rows.get(key, point).samples + samples)
+    # A point too near the edge of a set to be judged says nothing beside the set itself.
+    sets = {(key[0], point.kind) for key, point in rows.items() if point.dimension}
+    levels = {level for level, _ in sets}
+    return [
+        point
+        for key, point in rows.items()
+        if point.dimension is not None
+        or point.on_kink
+        or not ((key[0], point.kind) in sets or (point.kind is Kind.DEGENERATE and key[0] in levels))
+    ]
+
+
+def _describe(loss: Loss, w: Floats) -> FixedPoint:
+    """Newton's method only creeps up on a degenerate point, so a round one close by is tried."""
+    point = numerical_point(loss, w)
+    rounded = np.round(w, 3) + 0.0
+    if (
+        abs(rounded - w).max() < 1e-5
+        and not np.any(loss.gradient(rounded))
+        and not np.array_equal(rounded, point.weights)
+    ):
+        with suppress(ValueError):
+            return describe(loss, rounded)
+    return point
+
+
+def _groups(loss: Loss, weights: Floats, values: Floats, spectra: Floats) -> list[tuple[int, Any]]:
+    """Indices of points that are alike, each group with its level of the loss and its best member first."""
+    order = np.argsort(values)
+    levels = np.empty(len(order), dtype=int)
+    levels[order] = np.cumsum(np.diff(values[order], prepend=-np.inf) > 1e-9 * abs(values[order]) + 1e-15)
+    sizes = abs(spectra) / np.maximum(abs(spectra).max(axis=1, keepdims=True, initial=0), 1e-300)
+    flat, unclear = sizes <= FLAT, ((sizes > 1e-13) & (sizes < 1e-5)).any(axis=1)
+    by_signs = defaultdict(list)
+    for index in np.lexsort((spectra[:, -1], unclear, levels)):
+        by_signs[levels[index], flat[index].sum(), (~flat[index] & (spectra[index] < 0)).sum()].append(index)
+    clear_levels = set(levels[~unclear & flat.any(axis=1)])
+    symmetric = isinstance(loss.objective, NetworkObjective) and len(loss.objective.layers) > 1
+    groups = []
+    for (level, nullity, _), indices in by_signs.items():
+        members = np.array(indices)
+        if unclear[members[0]] and level in clear_levels:
+            continue
+        spread = len(np.unique(np.round(weights[members], 2), axis=0))
+        if nullity and spread > max(1, len(members) // 4):
+            groups.append((int(level), members))
+            continue
+        marks = spectra if symmetric and not nullity else weights
+        while members.size:
+            same = abs(marks[members] - marks[members[0]]).max(axis=1) <= (
+                1e-2 if nullity else 10 * _SAME
+            ) * (1 + abs(marks[members[0]]).max())
+            groups.append((int(level), members[same]))
+            members = members[~same]
+    return groups

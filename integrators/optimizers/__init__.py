@@ -1,0 +1,1 @@
+"""Optimizers with memory. They follow the rules, argument names and defaults of torch.optim."""

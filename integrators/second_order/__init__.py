@@ -1,0 +1,1 @@
+"""Methods that use curvature, or that search along a line."""
