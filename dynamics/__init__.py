@@ -21,6 +21,9 @@ _HOMES = {
     "simulate": "runs.single",
     "sweep": "runs.many",
     "compare": "runs.comparison",
+    "work_precision": "runs.efficiency",
+    "stability_region": "bounds.regions",
+    "stability_map": "bounds.regions",
     "phase_portrait": "portraits.phase",
     "decision_boundary": "portraits.decision",
     "plot": "figures",
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     from dynamics.batches import Random as Random
     from dynamics.batches import Shuffled as Shuffled
     from dynamics.bounds.analysis import stability as stability
+    from dynamics.bounds.regions import stability_map as stability_map
+    from dynamics.bounds.regions import stability_region as stability_region
     from dynamics.bounds.verdicts import Verdict as Verdict
     from dynamics.equilibria.points import Kind as Kind
     from dynamics.equilibria.routes import fixed_points as fixed_points
@@ -41,6 +46,7 @@ if TYPE_CHECKING:
     from dynamics.results import Evidence as Evidence
     from dynamics.results import dt as dt
     from dynamics.runs.comparison import compare as compare
+    from dynamics.runs.efficiency import work_precision as work_precision
     from dynamics.runs.many import sweep as sweep
     from dynamics.runs.outcomes import Outcome as Outcome
     from dynamics.runs.single import simulate as simulate

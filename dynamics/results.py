@@ -1,6 +1,7 @@
 """What all results share: how they are known, and how they print."""
 
 import html
+import textwrap
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
@@ -36,17 +37,13 @@ class Result:
         return f"<pre>{html.escape(str(self))}</pre>"
 
 
-def show(value: Any) -> str:
-    """A number or formula for a reader: exact where that is short, else to six digits."""
+def show(value: Any, digits: int = 6) -> str:
+    """A number or formula for a reader: exact where that is short, else as a decimal."""
     if isinstance(value, tuple | list | np.ndarray):
-        shown = (
-            [show(entry) for entry in value]
-            if len(value) <= 12
-            else [*map(show, value[:5]), "…", *map(show, value[-3:])]
-        )
-        return f"({', '.join(shown)})"
+        entries = value if len(value) <= 12 else [*value[:5], "…", *value[-3:]]
+        return f"({', '.join(show(entry, digits) for entry in entries)})"
     if isinstance(value, float):
-        return f"{value + 0.0:.6g}".replace("inf", "∞")
+        return f"{value + 0.0:.{digits}g}".replace("inf", "∞")
     if not isinstance(value, sympy.Basic):
         return str(value)
     if (
@@ -91,7 +88,11 @@ def show_set(values: sympy.Set, name: str = "Δt") -> str:
     return f"{lower}{name} < {show_with_decimal(values.end)}"
 
 
+def paragraph(words: str) -> str:
+    return textwrap.fill(words, 100, break_long_words=False, break_on_hyphens=False)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["─" * width for width in widths], *rows]
+    lines = [header, ["─" * min(width, 40) for width in widths], *rows]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

@@ -94,10 +94,20 @@ def _cells(
 def _formula(wall: _Wall, x: sympy.Symbol, point: Point) -> sympy.Expr:
     if wall.polynomial.free_symbols == {x}:
         return wall.root.exact if wall.root.polynomial.degree() <= 12 else wall.root.handy
-    for root in sympy.roots(wall.polynomial, x, cubics=False, quartics=False):
+    for root in _closed_forms(wall.polynomial, x):
         if abs((root.xreplace(point) - wall.root.decimal).evalf(40)) <= 1e-30 * abs(wall.root.decimal):
             return tidy_ratio(root) if root.is_rational_function() else root
     raise Undecided(f"the roots in {x} of {wall.polynomial} have no short closed form")
+
+
+def _closed_forms(polynomial: sympy.Expr, x: sympy.Symbol) -> Iterator[sympy.Expr]:
+    yield from sympy.roots(polynomial, x, cubics=False, quartics=False)
+    # Or the other symbols only scale x, as in a polynomial in Δt·λ.
+    first, second, *_ = sympy.Poly(polynomial, x).all_coeffs()
+    scale = sympy.cancel(second / first).as_content_primitive()[1]
+    for unscaled in factors([polynomial.subs(x, x * scale)]) if second else ():
+        if unscaled.free_symbols == {x}:
+            yield from (root.exact * scale for root in real_roots(as_flint(unscaled, x)))
 
 
 def tidy_ratio(ratio: sympy.Expr) -> sympy.Expr:
@@ -177,6 +187,8 @@ def solve(
     merged: dict[tuple[Span, ...], sympy.Basic] = {}
     for condition, spans in cases({}):
         merged[spans] = merged.get(spans, sympy.false) | condition
+        if isinstance(condition, sympy.Gt) and merged[spans] == condition | sympy.Lt(*condition.args):
+            merged[spans] = sympy.Ne(*condition.args)
     return [Case(condition, spans) for spans, condition in merged.items()]
 
 

@@ -18,6 +18,8 @@ from dynamics.bounds.modes import Mode, mode_of
 from dynamics.results import dt
 from integrators.contract import Method
 from symbolic.formulas.names import real_twins
+from symbolic.formulas.stable import stabilise
+from symbolic.readings.arrays import ArrayOps
 
 _DIGITS = 50
 
@@ -82,16 +84,14 @@ class FullBatch:
                 )
         return found
 
-    def radius(self, steps: Any) -> Any:
-        """The largest multiplier's magnitude, in floats, for an array of step sizes."""
-        radii = []
-        for mode in {id(d.mode): d.mode for d in self.across}.values():
-            sizes = np.array([float(d.size) for d in self.across if d.mode is mode])
-            matrices = np.nan_to_num(
-                mode.matrices(steps[:, None], sizes), nan=1e100, posinf=1e100, neginf=1e100
-            )
-            radii.append(abs(np.linalg.eigvals(matrices)).max(axis=(1, 2)))
-        return np.max(radii, axis=0)
+    def radius(self, steps: Any, params: Mapping[str, Any] | None = None) -> Any:
+        """The largest multiplier's magnitude, in floats, for arrays of step sizes and of parameters."""
+        with np.errstate(all="ignore"):
+            sizes = ArrayOps(params).evaluate([stabilise(size) for size in self.curvatures], {})
+        return reduce(
+            np.maximum,
+            (d.mode.radius(steps, size, params) for d, size in zip(self.across, sizes, strict=True)),
+        )
 
     def stable_steps(self) -> list[Case]:
         families = []

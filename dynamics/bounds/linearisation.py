@@ -107,11 +107,9 @@ def linearise(method: Method, sign: int, params: Mapping[str, sympy.Expr]) -> Li
         field = QuadraticField([sign * SIZE], params)
         advance, rest = _at_rest(method, field, dt)
         nearby = vector([_EPSILON])
-        moved = [
-            i
-            for i, x in enumerate(scalars((nearby, method.init(field, nearby, dt))))
-            if exactly(x).has(_EPSILON)
-        ]
+        begun = method.init(field, nearby, dt)
+        method.step(field, nearby, begun, dt)  # a real first step must not need a test either
+        moved = [i for i, x in enumerate(scalars((nearby, begun))) if exactly(x).has(_EPSILON)]
         jacobian = _jacobian(advance, rest, moved)
         reached = advance([_EPSILON, *rest[1:]])[0]
         is_linear = sympy.cancel(reached - jacobian[0, 0] * _EPSILON) == 0

@@ -93,13 +93,20 @@ class Mode:
             return [case for case in cases if case.spans in allowed]
         return cases
 
-    def matrices(self, steps: Any, sizes: Any) -> Any:
-        """The Jacobian as floats, for arrays of step sizes and of magnitudes."""
-        jacobian = self.linear.jacobian
+    def radius(self, steps: Any, sizes: Any, params: Mapping[str, Any] | None = None) -> Any:
+        """The largest multiplier's magnitude in floats. Step sizes, curvatures and settings broadcast."""
+        jacobian, ops, values = self.linear.jacobian, ArrayOps(params), {dt: steps, SIZE: sizes}
         with np.errstate(all="ignore"):
-            entries = ArrayOps().evaluate(list(jacobian), {dt: steps, SIZE: sizes})
-        stacked = np.stack(np.broadcast_arrays(*entries, steps * sizes)[:-1], axis=-1)
-        return stacked.reshape(*stacked.shape[:-1], *jacobian.shape)
+            entries = np.broadcast_arrays(
+                *ops.evaluate(list(jacobian), values), steps * sizes, *ops.params.values()
+            )
+        matrices = np.stack(entries[: len(jacobian)], axis=-1).reshape(*entries[0].shape, *jacobian.shape)
+        radius = abs(np.linalg.eigvals(np.nan_to_num(matrices, nan=1e100, posinf=1e100, neginf=1e100))).max(
+            axis=-1
+        )
+        for requirement in ops.evaluate(self.linear.requirements, values):
+            radius = np.where(requirement > 0, radius, np.inf)
+        return radius
 
 
 def _rational(expression: sympy.Expr) -> sympy.Expr:

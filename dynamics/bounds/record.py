@@ -178,7 +178,7 @@ class Stability(Result):
 
     def __str__(self) -> str:
         lines = [self.headline + ".", f"  at           {self.point.title}: {self.point.place}"]
-        if self.multipliers and max(map(sympy.count_ops, self.multipliers)) <= 30:
+        if self.multipliers and max(len(show(m)) for m in self.multipliers) <= 50:
             counts = Counter(map(show, self.multipliers))
             listed = [m + f" ({count} times)" * (count > 1) for m, count in counts.items()]
             lines.append(

@@ -138,7 +138,7 @@ def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
         spectrum = np.linalg.eigvalsh(loss.hessian_at(w))
         flat = int((abs(spectrum) <= 1e-6 * abs(spectrum).max()).sum())
         w = settle(loss, w[None], directions(loss, w, flat)[1])[0][0]
-    w = np.where(abs(w) < 1e-14 * abs(w).max(), 0.0, w)
+    w = np.where(abs(w) < 1e-13 * abs(w).max(), 0.0, w)
     spectrum, value = np.linalg.eigvalsh(loss.hessian_at(w)), float(loss.value(w))
     value = 0.0 if abs(value) < 1e-29 * abs(spectrum).max() * (w @ w) else value  # the square of rounding
     zeroed = np.where(abs(spectrum) <= FLAT * abs(spectrum).max(), 0.0, spectrum)

@@ -6,7 +6,7 @@ from typing import Any, overload
 
 import sympy
 
-from dynamics.results import Evidence, Result, Word, show, table
+from dynamics.results import Evidence, Result, Word, paragraph, show, table
 from symbolic.formulas.printing import text
 
 
@@ -60,7 +60,9 @@ class FixedPoint(Result):
     @property
     def place(self) -> str:
         """Its equations if it has them, else its weights."""
-        where = ", ".join(text(equation(zero)) for zero in self.equations) or show(self.weights)
+        where = ", ".join(text(equation(zero)) for zero in self.equations) or show(
+            self.weights, digits=6 if len(self.weights) <= 4 else 3
+        )
         if self.dimension and not self.equations:
             where = "such as " + where
         return where if self.condition is sympy.true else f"{where} if {text(self.condition)}"
@@ -109,10 +111,15 @@ class FixedPoints(Result, Sequence[FixedPoint]):
             f"These are all the fixed points{scope}." if self.complete else "There may be other fixed points."
         )
 
-    def __str__(self) -> str:
+    @property
+    def cells(self) -> tuple[list[str], list[list[str]]]:
+        """The table's header and rows, as text."""
         rows = [
-            (p.title, p.place, show(p.loss), show(p.sharpness) if p.eigenvalues else "", p.evidence)
+            [p.title, show(p.loss), show(p.sharpness) if p.eigenvalues else "–", p.evidence, p.place]
             for p in self
         ]
-        listing = [table(("kind", "where", "loss", "sharpness", "evidence"), rows)] if rows else []
-        return "\n".join([*listing, self.headline, *self.notes])
+        return ["kind", "loss", "sharpness", "evidence", "where"], rows
+
+    def __str__(self) -> str:
+        listing = [table(*self.cells)] if self.points else []
+        return "\n".join([*listing, paragraph(" ".join([self.headline, *self.notes]))])

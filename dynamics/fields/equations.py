@@ -65,6 +65,9 @@ class _Writer(ExpressionOps):
             return values
         return self.write(self.symbols(stem, values), values)
 
+    def dot(self, a: Value, b: Value) -> Value:
+        return self.name("d", exactly(a @ b))
+
     def primitive(self, name: str, *args: Value) -> Value:
         result = super().primitive(name, *args)
         return self.name("c", result) if name == "where" and not is_condition(args[1]) else result

@@ -73,6 +73,10 @@ def values_at(loss: Loss, points: Floats, params: Mapping[str, Any]) -> Floats:
     return for_each_row(loss, "value", lambda: loss.objective.value, params, points)[:, 0]
 
 
+def gradients_at(loss: Loss, points: Floats, params: Mapping[str, Any]) -> Floats:
+    return for_each_row(loss, "gradient", lambda: loss.objective.gradient, params, points)
+
+
 def side_by_side(count: int, *columns: Floats | float) -> Floats:
     """A table of `count` rows from matrices, columns and constants."""
     widths = [np.shape(column)[1] if np.ndim(column) == 2 else 1 for column in columns]

@@ -59,6 +59,15 @@ class Dataset:
         """`table` as floats, unless it holds symbols."""
         return self.table if self.expressions else self.table.astype(np.float64, copy=False)
 
+    @property
+    def threshold(self) -> float:
+        """The output that parts true from false: midway between the lowest and the highest target."""
+        targets = self.targets.astype(np.float64)
+        levels = (
+            targets if np.ptp(targets) else self.inputs.astype(np.float64)
+        )  # a constant gate has only its encoding
+        return float(levels.min() + levels.max()) / 2
+
     def __len__(self) -> int:
         return len(self.table)
 

@@ -126,7 +126,7 @@ class NetworkObjective:
         activations = ", ".join(layer.activation.name for layer in self.layers)
         bias = "" if self.layers[0].bias else "; no bias"
         penalty = f" + {self.penalty}" if self.penalty else ""
-        return f"{sizes} network ({activations}{bias}), {self.cost}{penalty}, {self.rows} rows"
+        return f"{sizes} network ({activations}{bias}), {self.cost}{penalty}, {self.rows} row{'s' * (self.rows > 1)}"
 
 
 def outputs(layers: tuple[Layer, ...], ops: Ops, w: Value, inputs: Value) -> Value:

@@ -13,7 +13,6 @@ from symbolic.formulas.numbers import Floats
 
 _NUDGE = 1e-6
 _NEWTON_STEPS = 25
-_SETTLING_EPOCHS = 20_000
 
 
 class FollowedEpoch:
@@ -27,29 +26,21 @@ class FollowedEpoch:
         self.found: dict[float, Floats] = {}
 
     def _guess(self, dt: float) -> Floats:
-        if below := [known for known in self.found if known <= dt]:
-            return self.found[max(below)]
-        start = self.runner.first_point(self.w, dt)
-        if len(start) > len(self.w):  # the method's state has to fill first
-            settled = self.runner.images(
-                start[None], dt, self.period * min(_SETTLING_EPOCHS, 1 + 10**6 // self.period)
-            )[0]
-            start[len(self.w) :] = settled[len(self.w) :]
-        return start
+        below = [known for known in self.found if known <= dt]
+        return self.found[max(below)] if below else self.runner.first_point(self.w, dt)
 
     def matrix(self, dt: float) -> Any:
         """The epoch map's Jacobian on its orbit, by central differences; NaN where the orbit is lost."""
         x = self._guess(dt)
         for _ in range(_NEWTON_STEPS):
-            scale = np.where(np.arange(len(x)) < len(self.w), np.maximum(abs(x), 1), np.where(x, abs(x), 1))
-            scale = np.where(abs(x) < 1e-9, 1, scale)
+            scale = np.maximum(abs(x), 1)
             nudges = np.diag(_NUDGE * scale)
             image, *moved = self.runner.images(np.vstack([x, x + nudges, x - nudges]), dt, self.period)
             jacobian = (np.array(moved[: len(x)]) - moved[len(x) :]).T / (2 * _NUDGE * scale)
             if not np.isfinite(jacobian).all():
                 break
             correction = np.linalg.lstsq(np.eye(len(x)) - jacobian, image - x, rcond=1e-9)[0]
-            if abs(correction / scale).max() > 0.5:
+            if abs(correction / scale)[: len(self.w)].max() > 0.5:  # it would land on another branch
                 break
             x = x + correction
             if abs(correction / scale).max() < 1e-10 and abs((image - x) / scale).max() < 1e-9:

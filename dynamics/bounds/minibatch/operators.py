@@ -133,18 +133,23 @@ class ShuffledMoment(Operator):
                 "there are too many orders of these rows to average over (Random's bound is a guide)"
             )
 
+        exact = self.rows.is_exact
+
         @cache
         def square(batch: tuple[int, ...]) -> Any:
-            return _mean_square(np.array([1]), self.maps([batch], dt)[:, :-1, :-1])
+            moment = _mean_square(np.array([1]), self.maps([batch], dt)[:, :-1, :-1])
+            return sympy.Matrix(moment).to_DM() if exact else moment  # far quicker to multiply than formulas
 
         @cache
-        def through(left: tuple[int, ...]) -> Any:
+        def summed(left: tuple[int, ...]) -> tuple[Any, int]:
+            """The sum over the orders of the rows left, and their number."""
             if len(left) <= self.size:
-                return square(left)
-            batches = list(itertools.combinations(left, self.size))
-            total = sum(
-                through(tuple(row for row in left if row not in batch)) @ square(batch) for batch in batches
-            )
-            return expanded(total * self.ratio(1, len(batches)))
+                return square(left), 1
+            terms = []
+            for batch in itertools.combinations(left, self.size):
+                later, orders = summed(tuple(row for row in left if row not in batch))
+                terms.append(later * square(batch) if exact else later @ square(batch))
+            return sum(terms[1:], terms[0]), orders * len(terms)
 
-        return through(tuple(range(self.count)))
+        total, orders = summed(tuple(range(self.count)))
+        return total.to_Matrix() / orders if exact else total / orders

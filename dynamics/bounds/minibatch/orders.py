@@ -141,7 +141,7 @@ def with_batches(
     notes = ["Every row is fitted here, so training comes to rest at the point itself."] * rests
     numeric = rows and operator(rows, step, batches.size)
     exact = formulas and operator(formulas, step, batches.size)
-    if not is_affine and operator is Epoch and rows:
+    if not is_affine and operator is Epoch and rows and step.is_linear:
         period = batches.steps_per_epoch(loss.objective.rows)
         numeric, exact = FollowedEpoch(training, np.array(point.weights, dtype=float), settings, period), None
         notes.append("The orbit moves away from the point as Δt grows, and was followed.")
@@ -163,5 +163,8 @@ def with_batches(
         cases = within(24 * SECONDS, spectrum.first_interval)
         if not cases and full.stable_dt is not sympy.EmptySet:
             raise Undecided("no stable orbit was found near the point") from None
-        notes.append("The bound is where stability is first lost; larger steps were not searched.")
+        if cases and (end := cases[0].spans[0][1]) != sympy.oo:
+            if spectrum.radius([float(end) * (1 - 1e-9)])[0] < 0.99:
+                raise Undecided(f"the orbit could not be followed past Δt = {float(end):g}") from None
+            notes.append("The bound is where stability is first lost; larger steps were not searched.")
     return with_cases(replace(result, linear=spectrum, notes=tuple(notes)), cases)

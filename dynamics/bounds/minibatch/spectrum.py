@@ -105,7 +105,7 @@ class Spectrum:
 
     def first_interval(self) -> list[cells.Case]:
         """By stepping Δt up until stability is lost, and then bisecting."""
-        unit, growth = 1 / float(max(self.curvatures)), 1.3 if self.is_moment else 1.04
+        unit, growth = 1 / float(max(self.curvatures)), 1.3 if self.is_moment else 1.02
         low = next((step for step in unit * np.array([1e-2, 1e-4, 1e-6]) if self._is_stable(step)), None)
         if low is None:
             return []

@@ -1,0 +1,213 @@
+"""The subcommands. Each gives the text to print."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dynamics.cli.files import FIGURE_FORMATS, check_output, draw, write
+from dynamics.cli.options import FigureFile, Json, Problem, option, subcommand
+
+app = typer.Typer(
+    help="Neural-network training as a dynamical system. Start with: dynamics analyze --gate and",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+_ANALYZED = ("euler", "rk4", "backward_euler")
+_COMPARED = (
+    "euler",
+    "rk4",
+    "backward_euler",
+    "dormand_prince",
+    "momentum",
+    "nesterov",
+    "rmsprop",
+    "adam",
+    "bfgs",
+)
+
+
+def _study(problem: Problem, *args: Any, **options: Any) -> Any:
+    from dynamics.cli.reading import read_study
+
+    return read_study(problem, *args, **options)
+
+
+def _dumps(**contents: Any) -> str:
+    from dynamics.report.data import dumps
+
+    return dumps(contents)
+
+
+def _one_method(problem: Problem) -> Any:
+    study = _study(problem)
+    if len(study.methods) > 1:
+        raise ValueError("This subcommand takes one --method; for several, use dynamics compare.")
+    return study
+
+
+@app.command()
+@subcommand
+def analyze(
+    problem: Problem,
+    report: Annotated[Path | None, option("Also write one self-contained HTML page.", "FILE.html")] = None,
+    json: Json = False,
+) -> str:
+    """The update equation, the fixed points, the stable step sizes, and runs."""
+    from dynamics.report.data import study_data
+    from dynamics.report.summary import summary
+
+    check_output(report, (".html", ".htm"))
+    study = _study(problem, _ANALYZED)
+    text = _dumps(**study_data(study)) if json else summary(study)
+    if report is None:
+        return text
+    from dynamics.report.page import page
+
+    write(report, page(study).encode())
+    return text if json else f"{text}\n\nThe report is in {report}."
+
+
+@app.command()
+@subcommand
+def derive(
+    problem: Problem,
+    latex: Annotated[bool, option("Print LaTeX.", None, "--latex")] = False,
+    json: Json = False,
+) -> str:
+    """From the loss to the flow and one step."""
+    from dynamics.report.summary import section, update
+    from integrators.contract import label
+
+    study = _one_method(problem)
+    derivation, equations = study.loss.derivation, update(study)
+    if json:
+        return _dumps(derivation=derivation, update=list(equations))
+    if latex:
+        return f"{derivation.latex}\n{equations.latex}"
+    return (
+        f"{derivation}\n\n{section(f'One step of {label(study.methods[0])}, where f is the flow', equations)}"
+    )
+
+
+@app.command("fixed-points")
+@subcommand
+def fixed_points(problem: Problem, json: Json = False) -> str:
+    """Where training can end."""
+    study = _study(problem)
+    return _dumps(fixed_points=study.points) if json else str(study.points)
+
+
+@app.command()
+@subcommand
+def stability(
+    problem: Problem,
+    at: Annotated[str | None, option("The fixed point's weights (default: each minimum).", "W1,W2")] = None,
+    solve_for: Annotated[str | None, option("Also give this parameter's stable range.", "NAME")] = None,
+    figure: FigureFile = None,
+    json: Json = False,
+) -> str:
+    """The multipliers, and the step sizes at which a fixed point attracts."""
+    import dynamics
+    from dynamics.cli.reading import values
+    from dynamics.report.summary import verdict_sentence
+    from dynamics.results import show_set
+
+    check_output(figure, FIGURE_FORMATS)
+    study = _study(problem)
+    points = study.minima if at is None else [values(at)]
+    results = [
+        dynamics.stability(dynamics.Training(study.loss, m, study.batches), p)
+        for p in points
+        for m in study.methods
+    ]
+    dt = study.given_dt if isinstance(study.given_dt, float) else None
+    texts, entries = [], []
+    for result in results:
+        lines, entry = [str(result)], {"point": result.point, "stability": result}
+        if dt and not result.parameters:
+            lines.append(verdict_sentence(result, dt))
+            entry["verdict"] = result.verdict(dt)
+        if solve_for:
+            entry["stable_range"] = stable = result.stable_range(solve_for, dt)
+            lines.append(f"It is stable for {show_set(stable, solve_for)}.")
+        texts.append("\n  ".join(lines))
+        entries.append(entry)
+    drawn = draw(results[0], figure, dt=dt) if results else ""
+    return _dumps(results=entries) if json else ("\n\n".join(texts) or study.answer) + drawn
+
+
+@app.command()
+@subcommand
+def simulate(
+    problem: Problem,
+    steps: Annotated[int | None, option("How many steps to take, in place of --time.", "N")] = None,
+    tol: Annotated[float | None, option("Stop once this close to a fixed point.", "VALUE")] = None,
+    figure: FigureFile = None,
+    json: Json = False,
+) -> str:
+    """One run."""
+    import dynamics
+
+    check_output(figure, FIGURE_FORMATS)
+    study = _one_method(problem)
+    time = study.time if steps is None else problem.time
+    dt = study.dt_for(study.methods[0])
+    run = dynamics.simulate(
+        study.training, study.starts[0], dt, steps=steps, time=time, tol=tol, seed=study.seed
+    )
+    drawn = draw(run, figure)
+    return _dumps(run=run) if json else f"{run}{drawn}"
+
+
+@app.command()
+@subcommand
+def portrait(
+    problem: Problem,
+    figure: Annotated[Path, option("A PNG, SVG or PDF file (default portrait.png).", "FILE")] = Path(
+        "portrait.png"
+    ),
+    plane: Annotated[str | None, option("The two weights to show, if there are more.", "A,B")] = None,
+    through: Annotated[
+        str | None, option("The weights that the slice holds (default: the lowest fixed point).", "W1,W2")
+    ] = None,
+    steps: Annotated[int, option("The steps in each run (default 40).", "N")] = 40,
+) -> str:
+    """Draw the flow, its fixed points and the method's steps."""
+    from dynamics.cli.methods import split
+    from dynamics.cli.reading import numbers
+
+    check_output(figure, FIGURE_FORMATS)
+    study = _one_method(problem)
+    starts = None if problem.start is None else study.starts
+    result = study.portrait(
+        plane=plane and split(plane),
+        through=None if through is None else numbers(through, "--through"),
+        starts=starts,
+        steps=steps,
+    )
+    return f"{result}{draw(result, figure)}"
+
+
+@app.command()
+@subcommand
+def compare(
+    problem: Problem,
+    starts: Annotated[int, option("How many random starts (default 256).", "N")] = 256,
+    figure: Annotated[
+        Path | None, option("A PNG, SVG or PDF file (default comparison.png; none with --json).", "FILE")
+    ] = None,
+    json: Json = False,
+) -> str:
+    """Methods side by side over many starts."""
+    figure = figure if figure or json else Path("comparison.png")
+    check_output(figure, FIGURE_FORMATS)
+    study = _study(problem, _COMPARED, starts)
+    if study.batches and not problem.method:
+        study = replace(study, methods=[method for method in study.methods if not method.adaptive])
+    drawn = draw(study.comparison, figure)
+    return _dumps(comparison=study.comparison) if json else f"{study.comparison}{drawn}"

@@ -1,0 +1,39 @@
+"""Output files: checked before the work, and written whole or not at all."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+FIGURE_FORMATS = (".png", ".svg", ".pdf")
+
+
+def check_output(path: Path | None, suffixes: tuple[str, ...]) -> None:
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(
+            f"Cannot write this kind of file to {path}; end its name in {' or '.join(suffixes)}."
+        )
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}; name a file in a folder that exists.")
+
+
+def write(path: Path, contents: bytes) -> None:
+    draft = path.with_name(f".{os.getpid()}.draft")
+    try:
+        draft.write_bytes(contents)
+        draft.replace(path)
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror}; choose another place.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def draw(result: Any, path: Path | None, **options: Any) -> str:
+    """A line that says where the figure went, if one was asked for."""
+    if path is None:
+        return ""
+    from dynamics.figures import render
+
+    write(path, render(result, path.suffix[1:].lower(), **options))
+    return f"\n\nThe figure is in {path}."

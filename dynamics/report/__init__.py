@@ -1,0 +1,1 @@
+"""A whole analysis, and its three forms: a summary, data, and a page."""

@@ -1,0 +1,102 @@
+"""A study as a short text that leads with the answer."""
+
+import textwrap
+from collections.abc import Sequence
+
+import sympy
+
+from dynamics.bounds.record import Stability
+from dynamics.fields.equations import Equations
+from dynamics.report.study import Bounds, Study
+from dynamics.results import paragraph, show, show_set, table
+from integrators.contract import label
+from symbolic.formulas.printing import text
+
+LOCAL = "These bounds are local: they hold for runs that start near the minimum."
+_SHORT_UPDATE = 600  # characters
+
+
+def section(title: str, *parts: object) -> str:
+    return f"{title}\n" + textwrap.indent("\n".join(map(str, parts)), "  ")
+
+
+def bound_cell(result: Stability | str) -> str:
+    if isinstance(result, str):
+        return "rests elsewhere"
+    if result.stable_dt is None:
+        return "undecided"
+    if result.max_dt_along is not None:
+        return f"Δt < {show(result.max_dt_along)}"
+    if result.max_dt is None or not isinstance(result.stable_dt, sympy.Interval):
+        return show_set(result.stable_dt)
+    return "every Δt" if result.max_dt == sympy.oo else f"Δt < {show(result.max_dt)}"
+
+
+def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[list[str]]]:
+    def place(bounds: Bounds) -> str:
+        point = bounds.point
+        return (
+            point.place
+            if point.equations or len(point.weights) <= 4
+            else f"sharpness {show(point.sharpness)}"
+        )
+
+    header = ["at the minimum", "loss", *map(label, study.methods)]
+    return header, [
+        [place(bounds), show(bounds.point.loss), *map(bound_cell, bounds.results)] for bounds in rows
+    ]
+
+
+def bound_notes(study: Study) -> list[str]:
+    results = [result for bounds in study.bounds for result in bounds.results]
+    notes = [
+        note
+        for r in results
+        for note in ([r] if isinstance(r, str) else [f"{r.method}: {n}" for n in r.notes])
+    ]
+    return [LOCAL, *list(dict.fromkeys(notes))[:6]]
+
+
+def verdict_sentence(result: Stability, dt: float) -> str:
+    alternating = result.linear is not None and result.alternates(dt)
+    return f"At Δt = {show(dt)} its verdict is: {result.verdict(dt)}{', and runs alternate sides' * alternating}."
+
+
+def opening(study: Study) -> list[str]:
+    asked = study.leading and isinstance(study.given_dt, float) and not study.leading.parameters
+    return [
+        study.answer,
+        *([verdict_sentence(study.leading, study.given_dt)] if study.leading and asked else []),
+    ]
+
+
+def update(study: Study) -> Equations:
+    """Weight by weight where that is short, else the rule for the whole vector."""
+    if study.loss.size * study.loss.objective.rows <= 600 and study.loss.size <= 12:
+        equations = study.training.equations
+        if sum(len(text(equation)) for equation in equations) <= _SHORT_UPDATE:
+            return equations
+    return study.training.rule
+
+
+def summary(study: Study) -> str:
+    equations = update(study)
+    uses_f = any(equation.atoms(sympy.core.function.AppliedUndef) for equation in equations)
+    shown = [*map(text, equations[:24]), *["…"] * (len(equations) > 24)]
+    parts = [
+        "\n".join(map(paragraph, opening(study))),
+        section("Loss", study.loss.objective),
+        section(f"Update by {label(study.methods[0])}{', with f = -∇U' * uses_f}", *shown),
+        section("Fixed points", study.points),
+    ]
+    if study.bounds:
+        parts.append(
+            section(
+                "Stable step sizes",
+                table(*bound_cells(study, study.bounds)),
+                *map(paragraph, bound_notes(study)),
+            )
+        )
+    if study.has_numbers:
+        parts.append(section(f"Runs from {show(study.starts[0])}", study.comparison))
+    return "\n\n".join(parts)

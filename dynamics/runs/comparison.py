@@ -1,0 +1,212 @@
+"""Methods side by side on one loss."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from dynamics.batches import Batches
+from dynamics.bounds.analysis import stability
+from dynamics.equilibria.describe import describe
+from dynamics.equilibria.points import FixedPoint
+from dynamics.results import Result, paragraph, show, table
+from dynamics.runs.flow import flow_ends, flow_path
+from dynamics.runs.many import sweep
+from dynamics.runs.outcomes import Outcome
+from dynamics.runs.single import Run, simulate
+from dynamics.training import Training
+from integrators import Method, Newton
+from integrators.contract import label
+from symbolic import Loss
+from symbolic.formulas.names import by_name, name_of
+from symbolic.formulas.numbers import Floats, floats
+from symbolic.loss import Params, weight_array
+
+SOLVED = 1e-6  # how far above the lowest loss a run may be
+_MAX_SETTLED_WORK = 1e6  # rows times weights squared, for finding the minimum that the bounds refer to
+_DRAWN_POINTS = 2_000
+
+
+@dataclass(frozen=True)
+class Row:
+    """One method. Over several starts the numbers are medians, and `outcome` is the commonest."""
+
+    method: str
+    dt: float | None
+    max_dt: Any  # at the comparison's `point`; None where there is no bound to derive
+    error: float | None  # the distance from the true flow at the end
+    evaluations: int  # gradients and Hessian-vector products, over the whole time
+    seconds: float  # for one run, without compiling
+    outcome: Outcome
+    loss: float
+    solved: float  # the share of starts that came within `SOLVED` of the lowest loss
+    steps_to_solve: int | None
+    evaluations_to_solve: int | None
+    run: Run  # from the first start
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result, Sequence[Row]):
+    rows: tuple[Row, ...]
+    time: float
+    starts: int
+    lowest_loss: float
+    point: FixedPoint | None  # the minimum that the flow reaches; of several, the one of median sharpness
+    flow: Run  # the true flow from the first start
+
+    def __getitem__(self, key: Any) -> Any:
+        """By position, or by the method's name."""
+        return {row.method: row for row in self.rows}[key] if isinstance(key, str) else self.rows[key]
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def cells(self) -> tuple[list[str], list[list[str]]]:
+        """The table's header and rows, as text."""
+
+        def cell(value: Any, form: str) -> str:
+            return "–" if value is None else format(float(value), form).replace("inf", "∞")
+
+        columns = {
+            "method": lambda row: row.method,
+            "Δt": lambda row: "own" if row.dt is None else show(row.dt),
+            "bound": lambda row: cell(row.max_dt, ".6g"),
+        }
+        if self.starts > 1:
+            columns["solved"] = lambda row: f"{row.solved:.0%}"
+            columns["steps"] = lambda row: cell(row.steps_to_solve, ",.0f")
+            columns["gradients"] = lambda row: cell(row.evaluations_to_solve, ",.0f")
+        else:
+            columns["gradients"] = lambda row: f"{row.evaluations:,}"
+        columns["error"] = lambda row: cell(row.error, ".1e")
+        columns["time"] = lambda row: (
+            f"{row.seconds * 1e3:.2g} ms" if row.seconds < 0.0995 else f"{row.seconds:.2f} s"
+        )
+        columns["outcome"] = lambda row: row.outcome.value
+        return list(columns), [[column(row) for column in columns.values()] for row in self.rows]
+
+    @property
+    def caption(self) -> str:
+        text = f"Runs up to t = {show(self.time)}; error is the distance from the true flow at that time."
+        if self.starts > 1:
+            text += (
+                f" Medians over {self.starts:,} starts. Solved means a loss within {SOLVED:g} of the lowest, "
+                f"{show(self.lowest_loss)}; steps and gradients count up to there."
+            )
+        if self.point:
+            text += f" Bounds hold at the {'median ' * (self.starts > 1)}{self.point.kind} downhill from the flow's end."
+        return text
+
+    def __str__(self) -> str:
+        return f"{table(*self.cells)}\n{paragraph(self.caption)}"
+
+
+def compare(
+    loss: Loss,
+    methods: Sequence[Method],
+    start: Any,
+    dt: Any = None,
+    *,
+    time: float,
+    batches: Batches | None = None,
+    seed: int = 0,
+    params: Params = None,
+) -> Comparison:
+    """Run each method from `start`, or from each row of it, up to `time`. `dt` is one step size, or one a method."""
+    if not isinstance(methods, list | tuple) or not methods:
+        raise ValueError("compare takes a list of methods; give at least one, as in [Euler(), RK4()].")
+    sizes = list(dt) if isinstance(dt, list | tuple | np.ndarray) else [dt] * len(methods)
+    if len(sizes) != len(methods):
+        raise ValueError(
+            f"There are {len(methods)} methods but {len(sizes)} step sizes; give one, or one a method."
+        )
+    known = [x for method in methods for x in Training(loss, method).parameters]
+    values = by_name(params, dict.fromkeys(known), complete=True)
+    loss = loss.subs({x: values[name_of(x)] for x in loss.parameters})
+    starts = weight_array(start, loss.size, "the start").reshape(-1, loss.size)
+    time = float(floats(time, "time"))
+    true_ends = flow_ends(loss, starts, time)
+    point, floor = _destination(loss, np.where(np.isnan(true_ends), starts, true_ends))
+    jobs = []
+    for method, size in zip(methods, sizes, strict=True):
+        training = Training(loss, method, batches)
+        options = {"dt": size, "seed": seed, "params": {x: values[name_of(x)] for x in training.parameters}}
+        sweep(training, starts, time=min(time, 1e-9), **options)  # compiles
+        began = perf_counter()
+        jobs.append(
+            (training, options, sweep(training, starts, time=time, **options), perf_counter() - began)
+        )
+    lowest = np.nanmin(
+        [floor, *(runs.loss[runs.outcome != Outcome.DIVERGED].min(initial=np.inf) for *_, runs, _ in jobs)]
+    )
+    lowest, rows = 0.0 if abs(lowest) < 1e-20 else float(lowest), []
+    for training, options, runs, seconds in jobs:
+        stopped = (
+            sweep(training, starts, time=time, target_loss=lowest + SOLVED, **options)
+            if np.isfinite(lowest)
+            else runs
+        )
+        solved = stopped.loss <= lowest + SOLVED
+        finished = runs.time == time
+        errors = np.where(
+            finished, np.linalg.norm(np.where(finished[:, None], runs.weights, 0) - true_ends, axis=1), np.inf
+        )
+        chooses = getattr(training.method, "adaptive", False) or not runs.dt.all()
+        rows.append(
+            Row(
+                label(training.method),
+                None if chooses else float(runs.dt[0]),
+                _bound(training, point, options["params"]),
+                _median(errors[~np.isnan(errors)], float),
+                _median(runs.evaluations, round),
+                seconds / len(starts),
+                Counter(runs.outcome).most_common(1)[0][0],
+                float(np.median(runs.loss)),
+                float(solved.mean()),
+                _median(stopped.steps[solved], round),
+                _median(stopped.evaluations[solved], round),
+                simulate(
+                    training,
+                    starts[0],
+                    time=time,
+                    record_every=1 + int(runs.steps[0]) // (50 * _DRAWN_POINTS),
+                    **options,
+                ),
+            )
+        )
+    return Comparison(tuple(rows), time, len(starts), lowest, point, flow_path(loss, starts[0], time))
+
+
+def _median(values: Any, kind: Any) -> Any:
+    return kind(np.median(values)) if len(values) else None
+
+
+def _destination(loss: Loss, ends: Floats) -> tuple[FixedPoint | None, float]:
+    """The typical lowest minimum downhill from the flow's ends, and the lowest loss met on the way."""
+    if loss.objective.rows * loss.size**2 > _MAX_SETTLED_WORK:
+        return None, np.inf
+    settled = sweep(Training(loss, Newton(descend=True)), ends, 1, steps=100, tol=1e-11)
+    arrived = settled.outcome == Outcome.CONVERGED
+    lowest = settled.loss[np.isfinite(settled.loss)].min(initial=np.inf)
+    best = settled.weights[arrived & (settled.loss <= settled.loss[arrived].min(initial=np.inf) + SOLVED)][
+        :200
+    ]
+    if len(best):
+        sharpness = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(best), posinf=0, neginf=0))[:, -1]
+        with suppress(ValueError):
+            return describe(loss, best[np.argsort(sharpness)[len(best) // 2]]), lowest
+    return None, lowest
+
+
+def _bound(training: Training, point: FixedPoint | None, params: Params) -> Any:
+    with suppress(ValueError):  # a method with decay does not rest at the point
+        return point and stability(training, replace(point, origin=(training.loss, {})), params=params).max_dt
+    return None
