@@ -94,5 +94,5 @@ def paragraph(words: str) -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["─" * min(width, 40) for width in widths], *rows]
+    lines = [header, ["─" * width for width in [*widths[:-1], min(widths[-1], 40)]], *rows]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

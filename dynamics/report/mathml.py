@@ -41,10 +41,11 @@ class _Printer(MathMLPresentationPrinter):  # type: ignore[misc]
         return self.element("mn", f"{float(number):.6g}")
 
     def _print_Derivative(self, derivative: sympy.Derivative) -> Any:
-        top = self.element("mrow", self.element("mi", "d"), self._print(derivative.expr))
-        return self.element(
-            "mfrac", top, self.element("mrow", self.element("mi", "d"), self.element("mi", "t"))
-        )
+        d, subject = self.element("mi", "d"), self._print(derivative.expr)
+        below = self.element("mrow", self.element("mi", "d"), self.element("mi", "t"))
+        if derivative.expr.is_Symbol:
+            return self.element("mfrac", self.element("mrow", d, subject), below)
+        return self.element("mrow", self.element("mfrac", d, below), subject)
 
     def _print_Mean(self, mean: sympy.Expr) -> Any:
         return self.element(
@@ -67,4 +68,5 @@ class _Printer(MathMLPresentationPrinter):  # type: ignore[misc]
 
 
 def mathml(expression: Any) -> str:
-    return f'<math displaystyle="true">{_Printer().doprint(expression)}</math>'
+    markup = _Printer().doprint(expression).replace("<mo>-</mo>", "<mo>−</mo>")
+    return f'<math displaystyle="true">{markup}</math>'

@@ -8,7 +8,7 @@ from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
 from dynamics.runs.single import Run, simulate
 from dynamics.training import Training
-from integrators import DOP853, AdaptiveSDIRK, DormandPrince
+from integrators import AdaptiveSDIRK, DormandPrince
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats
 
@@ -22,7 +22,7 @@ def _budget(loss: Loss) -> int:
 def flow_ends(loss: Loss, starts: Floats, time: float) -> Floats:
     """The weights at `time` from each start; NaN where the flow could not be followed, as along a kink."""
     ends, lost = np.full(starts.shape, np.nan), np.ones(len(starts), dtype=bool)
-    for method, steps in ((DOP853(1e-12), _budget(loss)), (AdaptiveSDIRK(1e-10), _budget(loss) // 20)):
+    for method, steps in ((DormandPrince(1e-13), _budget(loss)), (AdaptiveSDIRK(1e-10), _budget(loss) // 20)):
         runs = sweep(Training(loss, method), starts[lost], time=time, steps=steps)
         arrived = (runs.time == time) & (runs.outcome != Outcome.FAILED)
         ends[np.flatnonzero(lost)[arrived]] = runs.weights[arrived]

@@ -1,0 +1,161 @@
+import json
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from dynamics.cli.commands import app
+from tests.problems import DATA
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def invoke(line):
+    return CliRunner().invoke(
+        app, shlex.split(line.replace("IRIS", shlex.quote(str(DATA / "iris.csv")))), catch_exceptions=False
+    )
+
+
+def run(line):
+    result = invoke(line)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def data(line):
+    return json.loads(run(line + " --json"))
+
+
+def test_the_summary_leads_with_the_answer():
+    assert run("analyze --gate and").startswith("Euler converges for 0 < Δt < 2; fastest at Δt = 1.\n")
+    assert "sink, and runs alternate" in run("analyze --gate and --dt 1.5")
+
+
+def test_xor():
+    bounds = data("analyze --gate xor --hidden 2 --activation tanh")["bounds"]
+    limits = [entry["methods"][0]["max_dt"] for entry in bounds]
+    assert all(entry["point"]["loss"] < 1e-20 and entry["point"]["kind"] == "minimum" for entry in bounds)
+    assert len(set(limits)) >= 3 and max(limits) <= 1.2792
+
+
+def test_a_curve_of_minima():
+    text = run("analyze --loss '(x*y - 1)^2/2'")
+    assert text.startswith("Euler converges for 0 < Δt < 2/(x^2 + y^2) on the curve of minima x*y = 1.")
+    assert re.search(r"saddle .* \(0, 0\)", text)
+
+
+def test_iris():
+    assert data("analyze --data IRIS --target petal_width")["max_dt"] == pytest.approx(0.032985996427)
+
+
+def test_parameters_and_weights():
+    assert data("analyze --loss 'k*(b - 1)^2/2 + a^2/2' --param k=4")["weights"] == ["a", "b"]
+    symbolic = data("analyze --loss 'k*w^2/2' --weights w")
+    assert (symbolic["max_dt_exact"], symbolic["comparison"]) == ("2/k", None)
+    assert "0 < k < 4" in run("stability --loss 'k*w^2/2' --weights w --solve-for k --dt 0.5")
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "--gate and --output-activation logistic --cost cross_entropy --l2 0.01",
+        "--gate not --output-activation tanh --no-bias",
+        "--gate or --batches cyclic",
+        "--gate xor --hidden 2 --activation relu --l1 0.001 --method adam",
+        "--loss 'w - log(w)' --method 'momentum(0.5)' --method bfgs",
+        "--loss 'w'",
+        "--loss 'a*w^2' --weights w",
+    ],
+)
+def test_the_report_is_one_offline_page(problem, tmp_path):
+    run(f"analyze {problem} --report out.html")
+    page = (tmp_path / "out.html").read_text(encoding="utf-8")
+    assert "<math" in page and ("data:image/png" in page) == ("--weights" not in problem)
+    assert not re.search(r"https?:|<script|<link", page)
+    assert [path.name for path in tmp_path.iterdir()] == ["out.html"]
+
+
+def test_users_text_stays_text_in_the_report():
+    import sympy
+
+    from dynamics.report.page import page
+    from dynamics.report.study import Study
+    from integrators import Euler
+    from symbolic import Loss
+    from tests.problems import starts
+
+    assert "<script>" not in page(Study(Loss(sympy.Symbol("<script>") ** 2), [Euler()], starts(1, 1)))
+
+
+def test_the_parts(tmp_path):
+    assert "delta1_1 = r1" in run("derive --gate and")
+    assert r"\begin{align*}" in run("derive --gate and --latex")
+    assert len(data("fixed-points --loss '(w^2 - 1)^2'")["fixed_points"]["points"]) == 3
+    [entry] = data("stability --gate and --at 1/2,1/2,-1/2 --method 'nesterov(momentum=0.5)' --dt 2")[
+        "results"
+    ]
+    assert (entry["stability"]["max_dt_exact"], entry["verdict"]) == ("3/2", "saddle")
+    assert data("simulate --loss w^2/2 --start 1 --dt '1/(2 + k)' --steps 3")["run"][
+        "weights"
+    ] == pytest.approx([0.25])
+    run("portrait --loss '(x*y - 1)^2/2' --figure p.svg")
+    assert b"<svg" in (tmp_path / "p.svg").read_bytes()
+
+
+def test_compare_over_many_starts(tmp_path):
+    text = run("compare --gate xor --hidden 2 --activation tanh")
+    assert re.match(r"method +Δt +bound +solved +steps +gradients", text)
+    assert 65 <= int(re.search(r"Euler .*? (\d+)%", text)[1]) <= 85
+    assert (tmp_path / "comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("analyze", "just one of"),
+        ("analyze --gate and --loss w", "just one of"),
+        ("analyze --gate nope --report r.html", "no gate named"),
+        ("analyze --loss 'print(7)' --report r.html", "character 1"),
+        ("analyze --loss 7", "no weights"),
+        ("analyze --loss w^2 --hidden 2", "no meaning"),
+        ("analyze --loss w^2 --param mu=1", "no parameter named 'mu'"),
+        ("analyze --loss w^2 --param mu", "--param mu=0.5"),
+        ("analyze --loss w^2 --weights v", "has no v"),
+        ("analyze --gate and --activation tanh", "--output-activation"),
+        ("analyze --gate and --hidden two", "--hidden"),
+        ("analyze --gate and --method warp", "no method"),
+        ("analyze --gate and --method 'adam(speed=2)'", "betas="),
+        ("analyze --gate and --dt -1", "positive"),
+        ("analyze --gate and --time 0", "positive"),
+        ("analyze --gate and --report missing/r.html", "folder that exists"),
+        ("analyze --data nothing.csv --target y", "Cannot read"),
+        ("analyze --data IRIS", "--target"),
+        ("analyze --data IRIS --target y", "'petal_width'"),
+        ("simulate --loss k*w^2 --weights w --dt 0.1 --steps 1", "--param k=1"),
+        ("simulate --gate and --start 1,2", "3 weights"),
+        ("stability --gate and --at 0,0,0", "not a fixed point"),
+        ("portrait --gate and --figure p.txt", ".png"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(line, cause, tmp_path):
+    result = invoke(line)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert cause in result.stderr and result.stderr.count("\n") == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "dynamics", "analyze", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "--gate" in done.stdout
+    assert not re.search("sympy|matplotlib|llvmlite|numpy", done.stderr)

@@ -1,0 +1,162 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import sympy
+
+from dynamics import fixed_points
+from dynamics.algebra.budget import Undecided, within
+from symbolic import Loss, Network, gate
+from tests.problems import GATE_CASES, HIMMELBLAU, PRODUCT, XOR, all_equal, case_loss, equal
+
+SINGLE_LAYER = {name: case for name, case in GATE_CASES.items() if len(case["sizes"]) == 2}
+
+
+def places(points):
+    return np.array(sorted([float(w) for w in point.weights] for point in points))
+
+
+@pytest.mark.parametrize("case", SINGLE_LAYER.values(), ids=SINGLE_LAYER)
+def test_reference_gates(case):
+    found = fixed_points(case_loss(case))
+    [point] = found
+    assert (found.complete, point.kind, point.dimension, point.evidence) == (True, "minimum", 0, "exact")
+    assert all_equal(point.weights, case["fixed_point"])
+    assert equal(point.loss, case["loss"])
+    assert all_equal(point.eigenvalues, case["hessian_eigenvalues"])
+
+
+def test_himmelblau():
+    found = fixed_points(HIMMELBLAU)
+    expected = [
+        [-3.7793102534, -3.2831859913, 0.0, 0],
+        [-3.0730257508, -0.0813530443, 104.0151629176, 1],
+        [-2.805118087, 3.1313125183, 0.0, 0],
+        [-0.2708445907, -0.9230385565, 181.6165215226, 2],
+        [-0.1279613467, -1.9537149802, 178.3372392019, 1],
+        [0.0866775046, 2.8842547012, 67.7191500875, 1],
+        [3.0, 2.0, 0.0, 0],
+        [3.3851541836, 0.0738518798, 13.3119262704, 1],
+        [3.5844283403, -1.848126527, 0.0, 0],
+    ]
+    rows = sorted(
+        [*map(float, p.weights), float(p.loss), ["minimum", "saddle", "maximum"].index(p.kind)] for p in found
+    )
+    assert found.complete
+    assert np.array(rows) == pytest.approx(np.array(expected), abs=1e-8)
+    assert not any(sympy.Tuple(*point.weights, point.loss).has(sympy.Float) for point in found)
+
+
+@pytest.mark.parametrize("gradient", [[1, 0, -1, 0.1], [1, 0, -3, 1], [1, 0, 1, 1], [1, 0, 0, 0, -1, -1]])
+def test_all_the_real_roots_and_no_others(gradient):
+    w = sympy.Symbol("w")
+    found = fixed_points(Loss(sympy.Poly(gradient, w).integrate().as_expr()))
+    roots = np.roots(gradient)
+    assert found.complete
+    assert places(found).ravel() == pytest.approx(np.sort(roots[roots.imag == 0].real))
+
+
+def test_a_curve_and_the_saddle_beside_it():
+    found, (a, b) = fixed_points(PRODUCT), PRODUCT.weights
+    curve, saddle = found
+    assert found.complete
+    assert (curve.kind, curve.dimension, curve.equations, curve.eigenvalues_along) == (
+        "minimum",
+        1,
+        (a * b - 1,),
+        (a**2 + b**2,),
+    )
+    assert (saddle.kind, saddle.dimension, saddle.weights) == ("saddle", 0, (0, 0))
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("w^4", [("minimum", 0)]),
+        ("-w^6", [("maximum", 0)]),
+        ("w^3", [("saddle", 0)]),
+        ("(y - x^2)*(y - 2*x^2)", [("saddle", 0)]),
+        ("x^3 - 3*x*y^2", [("saddle", 0)]),
+        ("(x^2 + y^2)^2", [("minimum", 0)]),
+        ("(x^2 + y^2 + 1)^2", [("minimum", 0)]),
+        ("(x^2 + y^2 - 1)^2", [("maximum", 0), ("minimum", 1)]),
+        ("x*y^2", [("maximum", 1), ("minimum", 1), ("saddle", 0)]),
+        ("(x*y - 1)^4", [("minimum", 1), ("saddle", 0)]),
+        (
+            "(x^2 + y^2 + z^2 - 2)^2 + (z - 1)^2",
+            [("minimum", 1), ("saddle", 0), ("saddle", 0), ("saddle", 0)],
+        ),
+        ("(a*b*c - 1)^2", [("minimum", 2), ("saddle", 0), ("saddle", 1), ("saddle", 1), ("saddle", 1)]),
+        ("x + y^2", []),
+    ],
+)
+def test_degenerate_points_and_sets(text, rows):
+    found = fixed_points(Loss(text))
+    assert found.complete
+    assert sorted((point.kind, point.dimension) for point in found) == rows
+
+
+def test_parameters_stay_symbols():
+    mu, w = sympy.symbols("mu w")
+    found = {point.weights[0]: point for point in fixed_points(Loss((w**2 - mu) ** 2 / 4, [w]))}
+    assert set(found) == {0, sympy.sqrt(mu), -sympy.sqrt(mu)}
+    assert (found[sympy.sqrt(mu)].condition, found[sympy.sqrt(mu)].kind, found[0].kind) == (
+        mu > 0,
+        "minimum",
+        "conditional",
+    )
+    assert [p.kind for p in fixed_points(Loss((w**2 - mu) ** 2 / 4, [w]), params={"mu": -1})] == ["minimum"]
+    with pytest.raises(ValueError, match="params="):
+        fixed_points(Loss("w^6 - w^2 + mu*w", ["w"]))
+
+
+def test_saturation_is_not_a_fixed_point():
+    [point] = fixed_points(Loss("(tanh(w) - 1/2)^2/2"))
+    assert point.weights == (sympy.atanh(sympy.S.Half),)
+    [point] = fixed_points(Network([2, 1], "tanh").loss(gate("and", targets=(-0.9, 0.9))))
+    assert point.kind == "minimum"
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        Loss("log(1 + exp(-w))"),
+        Network([1, 1], "tanh", bias=False).loss(gate("not")),
+        Network([1, 1], "logistic").loss(gate("not", encoding=(0, 1))),
+    ],
+    ids=str,
+)
+def test_no_finite_fixed_point(loss):
+    found = fixed_points(loss)
+    assert (len(found), found.complete) == (0, True)
+
+
+def test_xor_gives_a_handful_of_rows():
+    found = fixed_points(XOR)
+    assert not found.complete
+    assert len(found) <= 8
+    assert (found[0].kind, found[0].dimension, found[0].evidence) == ("minimum", 5, "numerical")
+    assert {round(float(point.loss), 12) for point in found} == {0, 0.5}
+    assert [point.kind for point in found if not any(point.weights)] == ["saddle"]
+    assert all(2 / np.linalg.eigvalsh(XOR.hessian_at(found[0].samples))[:, -1] < 1.2792)
+
+
+def test_a_route_that_runs_out_of_time_says_so_even_in_a_thread():
+    loss = Loss("(a^3 + b*c - d)^2 + (b^3 + c*d - a + 1)^2 + (c^3 + d*a - b + 2)^2 + (d^3 + a*b*c - 3)^2")
+    with ThreadPoolExecutor(1) as pool:
+        found = pool.submit(fixed_points, loss, seconds=0.2).result()
+    assert not found.complete
+    assert "more than 0.2 s" in found.notes[0]
+    assert found[0].loss == pytest.approx(0)
+
+
+def test_work_past_its_budget_is_stopped():
+    def forever():
+        while True:
+            pass
+
+    before = threading.active_count()
+    with pytest.raises(Undecided):
+        within(0.05, forever)
+    assert threading.active_count() == before
