@@ -46,14 +46,12 @@ def require_equal(ours, theirs, tolerance):
 
 
 def print_header():
-    print(
-        "| work | peer | ours | peer's | ratio | our compile | peer's compile |\n|---|---|---|---|---|---|---|"
-    )
+    print("| work | peer | ours | peer's | ratio | our compile | peer's compile |\n|---|---|---|---|---|---|---|")
 
 
 def print_row(work, peer, ours, theirs):
     print(
-        f"| {work} | {peer} | {ours.best * 1e3:,.1f} ms | {theirs.best * 1e3:,.1f} ms | **{theirs.best / ours.best:.1f}×** "
-        f"| {ours.compile:.2f} s | {theirs.compile:.2f} s |",
+        f"| {work} | {peer} | {ours.best * 1e3:,.1f} ms | {theirs.best * 1e3:,.1f} ms "
+        f"| **{theirs.best / ours.best:.1f}×** | {ours.compile:.2f} s | {theirs.compile:.2f} s |",
         flush=True,
     )

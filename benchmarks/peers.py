@@ -107,9 +107,7 @@ def heyoka_flow(sizes, data, starts, time, tolerance):
     def run():
         if not made:
             made.append(
-                heyoka.taylor_adaptive_batch(
-                    system, np.zeros((len(variables), width)), tol=tolerance, fast_math=True
-                )
+                heyoka.taylor_adaptive_batch(system, np.zeros((len(variables), width)), tol=tolerance, fast_math=True)
             )
         integrator, ends = made[0], np.empty_like(starts)
         for first in range(0, len(starts), width):

@@ -71,9 +71,7 @@ def adaptive(runs=512, time=100.0):
         for timing, ladder in zip(timings, ladders, strict=True):
             require_equal(timing.answer, true, target)
             timing.first = timing.best + max(compiling for *_, compiling in ladder)
-        print_row(
-            f"XOR 2-2-1, flow of {runs} starts to t = {time:g}, error {target:g}", "heyoka, batch", *timings
-        )
+        print_row(f"XOR 2-2-1, flow of {runs} starts to t = {time:g}, error {target:g}", "heyoka, batch", *timings)
 
 
 if __name__ == "__main__":

@@ -24,13 +24,9 @@ class Batches:
 
     def check(self, loss: Loss) -> None:
         if not isinstance(loss.objective, NetworkObjective):
-            raise ValueError(
-                "A formula has no rows to take batches of; use network.loss(data), or the full batch."
-            )
+            raise ValueError("A formula has no rows to take batches of; use network.loss(data), or the full batch.")
         if self.size > loss.objective.rows:
-            raise ValueError(
-                f"A batch of {self.size} is more than the {loss.objective.rows} rows; use a smaller one."
-            )
+            raise ValueError(f"A batch of {self.size} is more than the {loss.objective.rows} rows; use a smaller one.")
 
     def arranged(self, loss: Loss) -> Loss:
         """The loss whose rows `batch` counts."""
@@ -63,9 +59,7 @@ class Cyclic(Batches):
     def check(self, loss: Loss) -> None:
         super().check(loss)
         if self.order is not None and sorted(self.order) != list(range(loss.objective.rows)):
-            raise ValueError(
-                f"The order is not one of all the rows; list each of 0 to {loss.objective.rows - 1} once."
-            )
+            raise ValueError(f"The order is not one of all the rows; list each of 0 to {loss.objective.rows - 1} once.")
 
     def arranged(self, loss: Loss) -> Loss:
         if self.order is None or not isinstance(loss.objective, NetworkObjective):

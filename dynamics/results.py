@@ -60,20 +60,14 @@ def show_with_decimal(value: Any) -> str:
     shown = show(value)
     if isinstance(value, sympy.Expr) and value.is_number and value.is_finite and not value.is_Integer:
         decimal = show(float(value))
-        return (
-            shown
-            if decimal == shown
-            else f"{shown} {'=' if float(decimal) == float(value) else '≈'} {decimal}"
-        )
+        return shown if decimal == shown else f"{shown} {'=' if float(decimal) == float(value) else '≈'} {decimal}"
     return shown
 
 
 def show_set(values: sympy.Set, name: str = "Δt") -> str:
     """A union of intervals as inequalities."""
     if isinstance(values, sympy.Union):
-        parts = sorted(
-            values.args, key=lambda part: not (isinstance(part, sympy.Interval) and part.start == 0)
-        )
+        parts = sorted(values.args, key=lambda part: not (isinstance(part, sympy.Interval) and part.start == 0))
         visible = (p for p in parts if not isinstance(p, sympy.Interval) or show(p.start) != show(p.end))
         return " or ".join(show_set(part, name) for part in visible)
     if not isinstance(values, sympy.Interval):

@@ -30,9 +30,7 @@ class Training:
         if isinstance(self.method, type) or not all(hasattr(self.method, name) for name in ("init", "step")):
             raise ValueError(f"{self.method!r} is not a method; give an instance, such as Euler().")
         if not isinstance(self.batches, Batches | None):
-            raise ValueError(
-                f"{self.batches!r} is no order of samples; give Cyclic(), Random() or Shuffled()."
-            )
+            raise ValueError(f"{self.batches!r} is no order of samples; give Cyclic(), Random() or Shuffled().")
         self.loss.refuse_clash(self.hyperparameters, f"a setting of {label(self.method)}")
         self.loss.refuse_clash([sympy.Symbol("dt")], "the step size")
         if "dt" in map(name_of, self.parameters):
@@ -86,14 +84,10 @@ def _expressions(setting: Any) -> Iterator[sympy.Expr]:
         yield from _expressions(list(getattr(setting, "__dict__", {}).values()))
 
 
-def identity(method: Any) -> Hashable:
+def identity(method: Any) -> tuple[Any, ...]:
     """What compiled code and derived bounds are kept under. It follows the settings of a mutable method."""
     settings = getattr(method, "__dict__", {})
     if dataclasses.is_dataclass(method):  # leaves out cached properties
         own = {setting.name for setting in dataclasses.fields(method)}
-        settings = {
-            name: value for name, value in settings.items() if name in own or not hasattr(type(method), name)
-        }
-    return type(method), tuple(
-        (name, x if isinstance(x, Hashable) else repr(x)) for name, x in settings.items()
-    )
+        settings = {name: value for name, value in settings.items() if name in own or not hasattr(type(method), name)}
+    return type(method), tuple((name, x if isinstance(x, Hashable) else repr(x)) for name, x in settings.items())

@@ -8,12 +8,12 @@ on a weight or loop with `while`: it uses `ops.where` and `ops.iterate`.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import sympy
 
 Value = Any  # a scalar, a vector or a condition of the reading in use
-Setting = float | sympy.Expr  # a hyperparameter; a symbol joins the parameters
+Setting: TypeAlias = float | sympy.Expr  # a hyperparameter; a symbol joins the parameters
 T = TypeVar("T")
 
 FRACTION = sympy.Interval.Ropen(0, 1)
@@ -46,9 +46,7 @@ class Ops(Protocol):
     def where(self, condition: Value, a: T, b: Any) -> T:
         """`a` where the condition holds, else `b`. Both may be tuples of values."""
 
-    def iterate(
-        self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = ...
-    ) -> T:
+    def iterate(self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = ...) -> T:
         """Apply `body` to the state while `condition` holds, `limit` times at most."""
 
 
@@ -112,9 +110,7 @@ class Method:
     def __post_init__(self) -> None:
         for name, value, allowed in self._settings():
             symbolic = isinstance(value, sympy.Expr) and value.free_symbols
-            if not symbolic and not (
-                isinstance(value, Real | sympy.Expr) and allowed.contains(value) is sympy.true
-            ):
+            if not symbolic and not (isinstance(value, Real | sympy.Expr) and allowed.contains(value) is sympy.true):
                 raise ValueError(
                     f"{type(self).__name__} has {name}={getattr(self, name)!r}; "
                     f"give a number in {sympy.pretty(allowed, use_unicode=True)} or a SymPy symbol."
@@ -123,11 +119,7 @@ class Method:
     @property
     def assumptions(self) -> tuple[sympy.Expr, ...]:
         """What is positive while the symbolic settings are inside their ranges."""
-        gaps = (
-            gap
-            for _, value, allowed in self._settings()
-            for gap in (value - allowed.start, allowed.end - value)
-        )
+        gaps = (gap for _, value, allowed in self._settings() for gap in (value - allowed.start, allowed.end - value))
         return tuple(gap for gap in gaps if gap.free_symbols and not gap.has(sympy.oo, -sympy.oo))
 
 

@@ -18,9 +18,7 @@ def _part(steps: Setting, shift: int = 0) -> sympy.Expr:
 
 def step(dt: Setting, every: Setting, factor: Setting = 0.1) -> sympy.Expr:
     """Multiplied by `factor` every so many steps."""
-    return dt * factor ** sympy.floor(
-        _part(every) + sympy.Rational(1, 2) / every
-    )  # the half guards against rounding
+    return dt * factor ** sympy.floor(_part(every) + sympy.Rational(1, 2) / every)  # the half guards against rounding
 
 
 def linear(dt: Setting, steps: Setting, end: Setting = 0) -> sympy.Expr:

@@ -147,9 +147,7 @@ class _NetworkDerivation:
         products = []
         for layer in layers:
             before = inputs if layer.number == 1 else self.names("a", layer.number - 1)
-            product = Kronecker(
-                Column(*self.names("delta", layer.number)), Column(*before, *[1] * layer.bias)
-            )
+            product = Kronecker(Column(*self.names("delta", layer.number)), Column(*before, *[1] * layer.bias))
             own = slice(layer.offset, layer.offset + layer.size)
             rate = -Mean(product) - (Column(*pull[own]) if objective.penalty else 0)
             products.append(_equation(_rate(Column(*w[own])), rate))
@@ -164,10 +162,7 @@ class _NetworkDerivation:
             ),
             Section(f"Residual: the cost's slope in the {where}", self.noted["r", len(layers)]),
             Section("Loss, with the mean over the samples", (_equation(self.symbol("U"), total),)),
-            *(
-                Section(f"Backward pass, layer {n}", self.noted["delta", n])
-                for n in range(len(layers), 0, -1)
-            ),
+            *(Section(f"Backward pass, layer {n}", self.noted["delta", n]) for n in range(len(layers), 0, -1)),
             Section("Flow for one sample", _rates(w, -slopes - pull)),
             Section("Flow for the batch", _rates(w, -vector(map(Mean, slopes)) - pull)),
             Section("Vectorised, layer by layer", tuple(products)),

@@ -120,9 +120,7 @@ class Loss:
             raise ValueError(
                 f"A Hessian is formed for up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use .hvp(w, v)."
             )
-        matrix = np.stack(
-            [self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2
-        )
+        matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
         return (matrix + matrix.swapaxes(-1, -2)) / 2
 
     def subs(self, mapping: Mapping[Any, Any]) -> "Loss":

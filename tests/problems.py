@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import sympy
 
-from dynamics import sweep
+from dynamics import simulate
 from symbolic import Dataset, Loss, Network, gate
 
 DATA = Path(__file__).parent / "data"
@@ -42,18 +42,10 @@ def all_equal(left, right):
     return all(equal(a, b) for a, b in zip(left, right, strict=True))
 
 
-def growth_around(training, point, bound, nudge=1e-6, margin=0.01, steps=4000, params=None):
-    """How the gradient's size changes over a run from next to the point, just below and just above a bound."""
+def assert_is_the_bound(training, point, bound, nudge=1e-6, margin=0.01):
+    """A run from next to the point settles just below the bound, and leaves just above it."""
     w = np.array(getattr(point, "weights", point), dtype=float)
     start = w + nudge * np.cos(np.arange(1, len(w) + 1))
-    sizes = float(bound) * np.array([1 - margin, 1 + margin])
-    lengths = [steps // 8, steps // 4, steps // 2, steps]
-    ends = np.array([sweep(training, start, sizes, steps=count, params=params).weights for count in lengths])
-    settled = abs(training.loss.gradient(ends[-1, 0])).max() / abs(training.loss.gradient(start)).max()
-    return settled, abs(ends[:, 1] - w).max() / nudge
-
-
-def assert_is_the_bound(training, point, bound, **options):
-    below, above = growth_around(training, point, bound, **options)
-    assert below < 0.1, "a run just below the bound must settle"
-    assert above > 100, "a run just above the bound must leave"
+    below, above = (simulate(training, start, float(bound) * (1 + x), steps=4000) for x in (-margin, margin))
+    assert abs(training.loss.gradient(below.weights)).max() < 0.1 * abs(training.loss.gradient(start)).max()
+    assert abs(below.weights - w).max() < 100 * nudge < abs(above.path - w).max()

@@ -49,12 +49,8 @@ def _levels(boundaries: Iterable[sympy.Expr], variables: Sequence[sympy.Symbol])
     )
     for x in reversed(variables):
         own = list(sympy.ordered(p for p in pending if p.has(x)))
-        shadows = [sympy.LC(p, x) for p in own] + [
-            sympy.discriminant(p, x) for p in own if p.free_symbols != {x}
-        ]
-        shadows += [
-            sympy.resultant(p, q, x) for p, q in itertools.combinations(own, 2) if (p * q).free_symbols != {x}
-        ]
+        shadows = [sympy.LC(p, x) for p in own] + [sympy.discriminant(p, x) for p in own if p.free_symbols != {x}]
+        shadows += [sympy.resultant(p, q, x) for p, q in itertools.combinations(own, 2) if (p * q).free_symbols != {x}]
         pending = (pending - set(own)) | factors(shadows)
         levels.append(own)
     return levels[::-1]
@@ -143,9 +139,7 @@ def solve(
     levels = _levels(boundaries, variables)
 
     def ends(left: _Wall | None, right: _Wall | None, x: sympy.Symbol, point: Point) -> Span:
-        return _formula(left, x, point) if left else -sympy.oo, _formula(
-            right, x, point
-        ) if right else sympy.oo
+        return _formula(left, x, point) if left else -sympy.oo, _formula(right, x, point) if right else sympy.oo
 
     def holds_above(point: Point) -> bool:
         if len(point) == len(variables):
@@ -164,9 +158,7 @@ def solve(
             closes = bool(strips) and strips[-1].right is left and left is not None
             if closes and left is not None:
                 on_wall = (
-                    left.root.polynomial.degree() > 1
-                    or x == variable
-                    or holds_above(point | {x: left.root.exact})
+                    left.root.polynomial.degree() > 1 or x == variable or holds_above(point | {x: left.root.exact})
                 )
                 closes = on_wall and (join or x != variable)
             if closes and strips[-1].inner == inner:

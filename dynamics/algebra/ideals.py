@@ -45,11 +45,7 @@ class Piece:
         """A largest set of variables that the equations leave independent. Its size is the dimension."""
         supports = [{i for i, power in enumerate(p.LM) if power} for p in self.basis]
         open_ = [i for i in range(self.ring.ngens) if {i} not in supports]
-        subsets = (
-            chosen
-            for size in range(len(open_), -1, -1)
-            for chosen in itertools.combinations(open_[::-1], size)
-        )
+        subsets = (chosen for size in range(len(open_), -1, -1) for chosen in itertools.combinations(open_[::-1], size))
         return next(chosen for chosen in subsets if not any(support <= set(chosen) for support in supports))
 
 
@@ -95,9 +91,7 @@ class Solution:
         """The polynomial's value here, as a reduced polynomial in `root`: zero just if the value is."""
         modulus, total = flint.fmpq_poly(self.root.polynomial), flint.fmpq_poly()
         for monomial, coefficient in polynomial.terms():
-            powers = (
-                x**power % modulus for x, power in zip(self.coordinates, monomial, strict=False) if power
-            )
+            powers = (x**power % modulus for x, power in zip(self.coordinates, monomial, strict=False) if power)
             total += math.prod(powers, start=flint.fmpq_poly([fraction(coefficient)])) % modulus
         return total
 
@@ -115,9 +109,7 @@ class Solution:
         modulus = flint.fmpq_poly(self.root.polynomial)
         size = modulus.degree()
         images = [element * flint.fmpq_poly([0] * power + [1]) % modulus for power in range(size)]
-        conjugates = real_roots(
-            flint.fmpq_mat([[image[i] for i in range(size)] for image in images]).charpoly()
-        )
+        conjugates = real_roots(flint.fmpq_mat([[image[i] for i in range(size)] for image in images]).charpoly())
         ball = self._ball(element)
         matches = [root for root in conjugates if root.ball.overlaps(ball)]
         if len(matches) != 1:
@@ -137,10 +129,7 @@ class Solution:
             if pivot := next((row for row in rows if row[column]), None):
                 rank, inverse = rank + 1, pivot[column].xgcd(modulus)[1]
                 rows = [
-                    [
-                        (a - b * (row[column] * inverse % modulus)) % modulus
-                        for a, b in zip(row, pivot, strict=True)
-                    ]
+                    [(a - b * (row[column] * inverse % modulus)) % modulus for a, b in zip(row, pivot, strict=True)]
                     for row in rows
                     if row is not pivot
                 ]
@@ -187,19 +176,12 @@ def _multiplications(piece: Piece) -> list[Any]:
     for monomial in monomials:
         for variable in ring.gens:
             grown = ring.monomial_mul(monomial, variable.LM)
-            if grown not in monomials and not any(
-                ring.monomial_div(grown, lead) is not None for lead in leading
-            ):
+            if grown not in monomials and not any(ring.monomial_div(grown, lead) is not None for lead in leading):
                 monomials.append(grown)
         if len(monomials) > MAX_SOLUTIONS:
             raise Undecided(f"it has more than {MAX_SOLUTIONS} complex solutions")
-    images = [
-        [piece.reduce(variable.mul_monom(monomial)) for monomial in monomials] for variable in ring.gens
-    ]
-    return [
-        flint.fmpq_mat([[fraction(p.get(row, 0)) for p in columns] for row in monomials])
-        for columns in images
-    ]
+    images = [[piece.reduce(variable.mul_monom(monomial)) for monomial in monomials] for variable in ring.gens]
+    return [flint.fmpq_mat([[fraction(p.get(row, 0)) for p in columns] for row in monomials]) for columns in images]
 
 
 def _with_simple_roots(piece: Piece, matrices: Sequence[Any]) -> Piece:
@@ -209,8 +191,6 @@ def _with_simple_roots(piece: Piece, matrices: Sequence[Any]) -> Piece:
         polynomial = matrix.charpoly()
         simple = polynomial // polynomial.gcd(polynomial.derivative())
         added.append(
-            piece.reduce(
-                sum((ring(rational(c)) * variable**k for k, c in enumerate(simple.coeffs())), ring.zero)
-            )
+            piece.reduce(sum((ring(rational(c)) * variable**k for k, c in enumerate(simple.coeffs())), ring.zero))
         )
     return Piece.of(ring, [*piece.basis, *added]) if any(added) else piece

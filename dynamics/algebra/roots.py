@@ -67,8 +67,6 @@ def real_roots(polynomial: Any, bits: int = BITS) -> list[Root]:
     found = []
     with flint.ctx.workprec(bits):
         for factor, multiplicity in polynomial.numer().factor()[1]:
-            balls = sorted(
-                (root.real for root, _ in factor.complex_roots() if root.imag == 0), key=flint.arb.mid
-            )
+            balls = sorted((root.real for root, _ in factor.complex_roots() if root.imag == 0), key=flint.arb.mid)
             found += [Root(factor, index, ball, multiplicity) for index, ball in enumerate(balls)]
     return sorted(found, key=lambda root: root.ball.mid())

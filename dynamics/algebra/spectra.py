@@ -18,9 +18,7 @@ def eigenvalues(matrix: sympy.Matrix, rank: int | None = None) -> tuple[sympy.Ex
     if matrix.free_symbols:
         return roots_of(matrix.charpoly(_Z).all_coeffs())
     if matrix.rows <= _LARGEST_EXACT and all(entry.is_Rational for entry in matrix):
-        polynomial = flint.fmpq_mat(
-            matrix.rows, matrix.rows, [fraction(entry) for entry in matrix]
-        ).charpoly()
+        polynomial = flint.fmpq_mat(matrix.rows, matrix.rows, [fraction(entry) for entry in matrix]).charpoly()
         return tuple(root.handy for root in real_roots(polynomial) for _ in range(root.multiplicity))
     if matrix.is_diagonal() and not matrix.has(sympy.Float):
         return tuple(sorted(matrix.diagonal(), key=lambda value: value.evalf(30)))
@@ -44,9 +42,7 @@ def roots_of(coefficients: Sequence[sympy.Expr]) -> tuple[sympy.Expr, ...]:
         if degree > 2:
             raise Undecided("the eigenvalues have no short closed form")
         for root, repeats in sympy.roots(base, _Z).items() if degree else ():
-            found += [sympy.factor_terms(root) if root.free_symbols else sympy.expand(root)] * (
-                repeats * multiplicity
-            )
+            found += [sympy.factor_terms(root) if root.free_symbols else sympy.expand(root)] * (repeats * multiplicity)
     return tuple(sorted(found, key=lambda root: (root != 0, sympy.default_sort_key(root))))
 
 

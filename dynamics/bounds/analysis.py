@@ -69,9 +69,7 @@ def stability(training: Training, at: Any, *, params: Params = None) -> Stabilit
         return replace(blank, notes=(f"That is because {why}; try runs with sweep.",))
 
 
-def _point(
-    training: Training, at: Any, values: Mapping[str, sympy.Expr]
-) -> tuple[FixedPoint, dict[str, sympy.Expr]]:
+def _point(training: Training, at: Any, values: Mapping[str, sympy.Expr]) -> tuple[FixedPoint, dict[str, sympy.Expr]]:
     """The described point, and the values together with those that it was found for."""
     loss, names = training.loss, set(map(name_of, training.loss.parameters))
     if isinstance(at, FixedPoint) and at.origin and at.origin[0] is loss:
@@ -82,13 +80,12 @@ def _point(
     weights = getattr(at, "weights", at)
     if isinstance(weights, Sequence) and values:
         weights = [substitute(exact(weight), values) for weight in weights]
-    return describe(
-        loss.subs({name: value for name, value in values.items() if name in names}), weights
-    ), dict(values)
+    return describe(loss.subs({name: value for name, value in values.items() if name in names}), weights), dict(values)
 
 
 def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sympy.Expr]) -> Stability:
-    point, method = blank.point, getattr(training.method, "fixed", training.method)
+    point = blank.point
+    method: Any = getattr(training.method, "fixed", training.method)
     linear = FullBatch.of(method, point.eigenvalues or (), settings)
     if any(d.mode.linear.decays for d in linear.directions) and any(weight != 0 for weight in point.weights):
         raise ValueError(
@@ -103,9 +100,9 @@ def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sym
             notes=("The Hessian is zero here, so the multipliers do not decide; try runs with sweep.",),
         )
     result = with_cases(result, linear.stable_steps())
-    rounded = any(d.size.is_Float or d.mode.is_rounded for d in linear.across) or sympy.Tuple(
-        result.max_dt or 0
-    ).has(sympy.Float)
+    rounded = any(d.size.is_Float or d.mode.is_rounded for d in linear.across) or sympy.Tuple(result.max_dt or 0).has(
+        sympy.Float
+    )
     if rounded and point.evidence is not Evidence.NUMERICAL:
         result = replace(
             result, evidence=Evidence.NUMERICAL if linear.across[0].mode.is_rounded else Evidence.CERTIFIED
@@ -115,9 +112,7 @@ def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sym
         and result.max_dt is not None
         and sympy.Tuple(*point.eigenvalues_along).free_symbols - set(blank.parameters)
     ):
-        along = with_cases(
-            blank, FullBatch.of(method, point.eigenvalues_along, settings).stable_steps()
-        ).max_dt
+        along = with_cases(blank, FullBatch.of(method, point.eigenvalues_along, settings).stable_steps()).max_dt
         result = replace(result, max_dt_along=along if along != result.max_dt else None)
     notes = []
     if any(d.mode.linear.requirements for d in linear.across):

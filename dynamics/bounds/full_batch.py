@@ -79,9 +79,7 @@ class FullBatch:
                 found.append(context.inf)
             else:
                 entries = context.matrix(matrix.tolist())
-                found += (
-                    [entries[0, 0]] if matrix.rows == 1 else context.eig(entries, left=False, right=False)
-                )
+                found += [entries[0, 0]] if matrix.rows == 1 else context.eig(entries, left=False, right=False)
         return found
 
     def radius(self, steps: Any, params: Mapping[str, Any] | None = None) -> Any:
@@ -135,9 +133,7 @@ class FullBatch:
         except Undecided:
             cases = [Case(sympy.And(*(c > 0 for c in conditions)), ((-sympy.oo, sympy.oo),))]
         fixed = sympy.And(*(dt * size < limit for size in sizes if not size.free_symbols))
-        return cells.as_values(
-            symbol, [_put(Case(c.condition & fixed, c.spans), {ceiling: limit / dt}) for c in cases]
-        )
+        return cells.as_values(symbol, [_put(Case(c.condition & fixed, c.spans), {ceiling: limit / dt}) for c in cases])
 
 
 def _values_for(direction: Direction, symbol: sympy.Symbol) -> sympy.Set:
@@ -158,9 +154,7 @@ def _put(case: Case, values: Mapping[sympy.Symbol, sympy.Expr]) -> Case:
 
 def _extreme(pick: Any, values: Sequence[sympy.Expr]) -> sympy.Expr:
     """`sympy.Max` or `sympy.Min`, without their slow comparisons of algebraic numbers."""
-    numbers = sorted(
-        (x for x in values if not x.free_symbols), key=lambda x: x.evalf(30), reverse=pick is sympy.Max
-    )
+    numbers = sorted((x for x in values if not x.free_symbols), key=lambda x: x.evalf(30), reverse=pick is sympy.Max)
     kept = [*numbers[:1], *(x for x in values if x.free_symbols)]
     return kept[0] if len(kept) == 1 else pick(*kept)
 
@@ -191,9 +185,7 @@ def _scaled(spans: Sequence[Span], sizes: Sequence[sympy.Expr]) -> tuple[Span, .
 
 
 def _nonempty(spans: Iterable[Span]) -> tuple[Span, ...]:
-    return tuple(
-        (low, high) for low, high in spans if (high - low).free_symbols or low.evalf(30) < high.evalf(30)
-    )
+    return tuple((low, high) for low, high in spans if (high - low).free_symbols or low.evalf(30) < high.evalf(30))
 
 
 def _intersect(left: Sequence[Span], right: Sequence[Span]) -> tuple[Span, ...]:
@@ -208,9 +200,5 @@ def _intersect(left: Sequence[Span], right: Sequence[Span]) -> tuple[Span, ...]:
 
 def _intersect_cases(left: Sequence[Case], right: Sequence[Case]) -> list[Case]:
     pairs = ((a.condition & b.condition, a, b) for a, b in itertools.product(left, right))
-    both = (
-        Case(condition, _intersect(a.spans, b.spans))
-        for condition, a, b in pairs
-        if condition is not sympy.false
-    )
+    both = (Case(condition, _intersect(a.spans, b.spans)) for condition, a, b in pairs if condition is not sympy.false)
     return [case for case in both if case.spans]

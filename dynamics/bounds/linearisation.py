@@ -4,6 +4,7 @@ Nothing here knows a method: its Jacobian is the one-sided limit of what its `st
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 from dynamics.algebra.budget import Undecided
 from dynamics.results import dt
 from integrators.contract import Method
-from symbolic.formulas.numbers import exact
+from symbolic.formulas.functions import Magnitude
 from symbolic.readings.expressions import ExpressionOps, elementwise, exactly, is_condition
 from symbolic.readings.ops import Ops, Value
 from symbolic.readings.trees import refill, scalars, vector
@@ -46,6 +47,9 @@ class _NearRest(ExpressionOps):
         return super().primitive(name, *args)
 
     def apply(self, function: Any, *args: sympy.Expr) -> sympy.Expr:
+        if function is Magnitude:
+            with suppress(Undecided):
+                return -args[0] if self.holds(args[0] < 0) else args[0]
         return super().apply(function, *map(sympy.factor, args))
 
     def iterate(self, condition: Any, body: Any, state: Any, limit: int = 100) -> Any:
@@ -57,9 +61,7 @@ class QuadraticField:
 
     is_full_batch = True
 
-    def __init__(
-        self, curvatures: Sequence[sympy.Expr], params: Mapping[str, sympy.Expr], centre: Any = 0
-    ) -> None:
+    def __init__(self, curvatures: Sequence[sympy.Expr], params: Mapping[str, sympy.Expr], centre: Any = 0) -> None:
         self.ops = _NearRest(params)
         self.curvatures, self.centre = vector(curvatures), centre
         self.requirements: set[sympy.Expr] = set()
@@ -72,13 +74,13 @@ class QuadraticField:
 
     def jvp(self, w: Value, v: Value) -> Value:
         return vector(
-            sympy.expand(exact(x)) if exact(x).is_polynomial() else sympy.cancel(exact(x))
+            sympy.expand(exactly(x)) if exactly(x).is_polynomial() else sympy.cancel(exactly(x))
             for x in -self.curvatures * v
         )
 
     def solve(self, w: Value, h: Value, b: Value, convex: bool = False) -> Value:
-        pivots = 1 + exact(h) * self.curvatures
-        if convex and exact(h).has(_EPSILON):
+        pivots = 1 + exactly(h) * self.curvatures
+        if convex and exactly(h).has(_EPSILON):
             pivots = self.ops.where(pivots > 0, pivots, -pivots)
         elif convex:
             self.requirements |= set(pivots)
@@ -134,7 +136,8 @@ def _at_rest(method: Method, field: QuadraticField, step_size: sympy.Expr) -> tu
     shape = (zero, method.init(field, zero, step_size))
 
     def advance(point: Sequence[Any]) -> list[Any]:
-        step = method.step(field, *refill(shape, point), step_size)
+        w, state = refill(shape, point)
+        step = method.step(field, w, state, step_size)
         return [exactly(x) for x in scalars((step.w, step.state))]
 
     rest = [exactly(x) for x in scalars(shape)]
@@ -179,9 +182,7 @@ def _jacobian(advance: Map, rest: Sequence[Any], first: Sequence[int]) -> sympy.
     return sympy.ImmutableMatrix([[columns[j][i] for j in acting] for i in acting])
 
 
-def _check_linear(
-    method: Method, sign: int, params: Mapping[str, sympy.Expr], jacobian: sympy.Matrix
-) -> None:
+def _check_linear(method: Method, sign: int, params: Mapping[str, sympy.Expr], jacobian: sympy.Matrix) -> None:
     """Two steps on two unequal curvatures must be what the Jacobian predicts for each on its own."""
     sizes, start, step_size = (sympy.Rational(1, 3), sympy.Rational(5, 4)), (2, -3), sympy.Rational(1, 7)
     advance, rest = _at_rest(method, QuadraticField([sign * size for size in sizes], params), step_size)

@@ -70,17 +70,13 @@ class Mode:
         requirements = [_rational(x).xreplace(values) for x in (*self.linear.requirements, *assumed)]
 
         def holds(point: cells.Point) -> bool:
-            return cells.all_positive(requirements)(point) and roots_inside(
-                [c.xreplace(point) for c in coefficients]
-            )
+            return cells.all_positive(requirements)(point) and roots_inside([c.xreplace(point) for c in coefficients])
 
         edges = crossings(coefficients)
         if any(edge == 0 for edge in edges):
             raise Undecided("a multiplier stays on the unit circle")
         # A symbol that no crossing depends on must still be sampled.
-        idle = {x for part in coefficients + requirements for x in part.free_symbols} - sympy.Tuple(
-            *edges
-        ).free_symbols
+        idle = {x for part in coefficients + requirements for x in part.free_symbols} - sympy.Tuple(*edges).free_symbols
         return cells.solve([*edges, *requirements, *(1 + x**2 for x in idle)], holds, variable, join)
 
     @cached_property
@@ -97,13 +93,9 @@ class Mode:
         """The largest multiplier's magnitude in floats. Step sizes, curvatures and settings broadcast."""
         jacobian, ops, values = self.linear.jacobian, ArrayOps(params), {dt: steps, SIZE: sizes}
         with np.errstate(all="ignore"):
-            entries = np.broadcast_arrays(
-                *ops.evaluate(list(jacobian), values), steps * sizes, *ops.params.values()
-            )
+            entries = np.broadcast_arrays(*ops.evaluate(list(jacobian), values), steps * sizes, *ops.params.values())
         matrices = np.stack(entries[: len(jacobian)], axis=-1).reshape(*entries[0].shape, *jacobian.shape)
-        radius = abs(np.linalg.eigvals(np.nan_to_num(matrices, nan=1e100, posinf=1e100, neginf=1e100))).max(
-            axis=-1
-        )
+        radius = abs(np.linalg.eigvals(np.nan_to_num(matrices, nan=1e100, posinf=1e100, neginf=1e100))).max(axis=-1)
         for requirement in ops.evaluate(self.linear.requirements, values):
             radius = np.where(requirement > 0, radius, np.inf)
         return radius

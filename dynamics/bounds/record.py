@@ -80,9 +80,7 @@ class Stability(Result):
 
     def multipliers_at(self, dt: Any, neutral: bool = True) -> Any:
         """As complex numbers; without the `neutral` directions if asked."""
-        return np.array(
-            [complex(m) for m in self._linear(numbers=True).numbers(step_size(dt), neutral)], dtype=complex
-        )
+        return np.array([complex(m) for m in self._linear(numbers=True).numbers(step_size(dt), neutral)], dtype=complex)
 
     def verdict(self, dt: Any) -> Verdict:
         if self.linear is None:
@@ -104,9 +102,7 @@ class Stability(Result):
         """How stability is lost at `max_dt`."""
         if self.linear is None or self.max_dt is None or self.max_dt == sympy.oo or self.parameters:
             return None
-        multipliers = self.multipliers_at(
-            self.max_dt.evalf(30) * (1 + sympy.Rational(1, 10**12)), neutral=False
-        )
+        multipliers = self.multipliers_at(self.max_dt.evalf(30) * (1 + sympy.Rational(1, 10**12)), neutral=False)
         return crossing_of(multipliers[np.argmax(abs(multipliers))])
 
     @cached_property
@@ -140,14 +136,10 @@ class Stability(Result):
         if not linear.curvatures:
             raise ValueError("The Hessian is zero here, so no range follows from it; try runs with sweep.")
         exists = [
-            c.gts - c.lts
-            for c in sympy.And.make_args(self.point.condition)
-            if isinstance(c, sympy.Gt | sympy.Lt)
+            c.gts - c.lts for c in sympy.And.make_args(self.point.condition) if isinstance(c, sympy.Gt | sympy.Lt)
         ]
         try:
-            found = within(
-                SECONDS, lambda: linear.stable_values(symbol, [c for c in exists if c.has(symbol)])
-            )
+            found = within(SECONDS, lambda: linear.stable_values(symbol, [c for c in exists if c.has(symbol)]))
         except Undecided as why:
             raise ValueError(
                 f"The range of {symbol} cannot be derived because {why}; set the other symbols with params=."
@@ -182,8 +174,7 @@ class Stability(Result):
             counts = Counter(map(show, self.multipliers))
             listed = [m + f" ({count} times)" * (count > 1) for m, count in counts.items()]
             lines.append(
-                "  multipliers  "
-                + ", ".join(listed if len(listed) <= 12 else [*listed[:3], "…", *listed[-3:]])
+                "  multipliers  " + ", ".join(listed if len(listed) <= 12 else [*listed[:3], "…", *listed[-3:]])
             )
         if self.crossing:
             lines.append(f"  at the bound a multiplier leaves the unit circle {self.crossing}")
@@ -200,9 +191,7 @@ def with_cases(result: S, cases: Sequence[Case]) -> S:
     else:
         end = sympy.Piecewise(*ends, (0, True))
         simple = all(len(spans) == 1 and spans[0][0] == 0 for _, spans in cases)
-        parts = (
-            sympy.ConditionSet(sympy.Dummy("dt"), condition, as_set(spans)) for condition, spans in cases
-        )
+        parts = (sympy.ConditionSet(sympy.Dummy("dt"), condition, as_set(spans)) for condition, spans in cases)
         stable = sympy.Interval.open(0, end) if simple else sympy.Union(*parts)
     condition = cases[0].condition if len(cases) == 1 else sympy.true
     end = None if end == 0 else end
@@ -222,8 +211,6 @@ def _minimise(function: Callable[[Any], Any], low: float, high: float) -> float:
         steps = np.geomspace(low, high, 65)
         values = function(steps)
         ties = np.flatnonzero(values <= values.min() + 1e-15)
-        best = (
-            ties[-1] if values.min() > 1 - 1e-13 else ties[len(ties) // 2]
-        )  # too slow to measure: the largest
+        best = ties[-1] if values.min() > 1 - 1e-13 else ties[len(ties) // 2]  # too slow to measure: the largest
         low, high = steps[max(best - 1, 0)], steps[min(best + 1, len(steps) - 1)]
     return float(steps[best])

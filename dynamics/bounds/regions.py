@@ -90,7 +90,8 @@ def stability_map(
     by_name({name: None, **(params or {})}, training.parameters, complete=True)
     result, linear = _full_batch(training, at, params)
     [symbol] = [x for x in result.parameters if name_of(x) == name_of(name)]
-    grid = np.linspace(*floats(values, "the range"), num=_POINTS)
+    low, high = floats(values, "the range")
+    grid = np.linspace(low, high, _POINTS)
     bounds = [result.max_dt.subs(symbol, x) for x in grid[::10]] if result.max_dt is not None else []
     top = max((float(bound) for bound in bounds if bound.is_positive and bound.is_finite), default=4.0)
     steps = np.linspace(0, 1.15 * top, _POINTS + 1)[1:]

@@ -89,9 +89,7 @@ def derive(
         return _dumps(derivation=derivation, update=list(equations))
     if latex:
         return f"{derivation.latex}\n{equations.latex}"
-    return (
-        f"{derivation}\n\n{section(f'One step of {label(study.methods[0])}, where f is the flow', equations)}"
-    )
+    return f"{derivation}\n\n{section(f'One step of {label(study.methods[0])}, where f is the flow', equations)}"
 
 
 @app.command("fixed-points")
@@ -121,14 +119,13 @@ def stability(
     study = _study(problem)
     points = study.minima if at is None else [values(at)]
     results = [
-        dynamics.stability(dynamics.Training(study.loss, m, study.batches), p)
-        for p in points
-        for m in study.methods
+        dynamics.stability(dynamics.Training(study.loss, m, study.batches), p) for p in points for m in study.methods
     ]
     dt = study.given_dt if isinstance(study.given_dt, float) else None
     texts, entries = [], []
     for result in results:
-        lines, entry = [str(result)], {"point": result.point, "stability": result}
+        lines = [str(result)]
+        entry: dict[str, Any] = {"point": result.point, "stability": result}
         if dt and not result.parameters:
             lines.append(verdict_sentence(result, dt))
             entry["verdict"] = result.verdict(dt)
@@ -157,9 +154,7 @@ def simulate(
     study = _one_method(problem)
     time = study.time if steps is None else problem.time
     dt = study.dt_for(study.methods[0])
-    run = dynamics.simulate(
-        study.training, study.starts[0], dt, steps=steps, time=time, tol=tol, seed=study.seed
-    )
+    run = dynamics.simulate(study.training, study.starts[0], dt, steps=steps, time=time, tol=tol, seed=study.seed)
     drawn = draw(run, figure)
     return _dumps(run=run) if json else f"{run}{drawn}"
 
@@ -168,9 +163,7 @@ def simulate(
 @subcommand
 def portrait(
     problem: Problem,
-    figure: Annotated[Path, option("A PNG, SVG or PDF file (default portrait.png).", "FILE")] = Path(
-        "portrait.png"
-    ),
+    figure: Annotated[Path, option("A PNG, SVG or PDF file (default portrait.png).", "FILE")] = Path("portrait.png"),
     plane: Annotated[str | None, option("The two weights to show, if there are more.", "A,B")] = None,
     through: Annotated[
         str | None, option("The weights that the slice holds (default: the lowest fixed point).", "W1,W2")

@@ -11,9 +11,7 @@ def check_output(path: Path | None, suffixes: tuple[str, ...]) -> None:
     if path is None:
         return
     if path.suffix.lower() not in suffixes:
-        raise ValueError(
-            f"Cannot write this kind of file to {path}; end its name in {' or '.join(suffixes)}."
-        )
+        raise ValueError(f"Cannot write this kind of file to {path}; end its name in {' or '.join(suffixes)}.")
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"Cannot write {path}; name a file in a folder that exists.")
 

@@ -71,10 +71,6 @@ def read_method(text: str, params: Mapping[str, sympy.Expr], used: set[str]) -> 
             **{name.strip(): setting(v.strip()) for name, _, v in pairs if name},
         )
     except TypeError:
-        names = [
-            name for name, p in inspect.signature(kind).parameters.items() if p.kind is not p.KEYWORD_ONLY
-        ]
-        remedy = (
-            f"write it as {key}({', '.join(f'{name}=...' for name in names)})" if names else "it has none"
-        )
+        names = [name for name, p in inspect.signature(kind).parameters.items() if p.kind is not p.KEYWORD_ONLY]
+        remedy = f"write it as {key}({', '.join(f'{name}=...' for name in names)})" if names else "it has none"
         raise ValueError(f"The settings in {text!r} do not fit {kind.__name__}; {remedy}.") from None

@@ -39,24 +39,16 @@ class Problem:
     data: Annotated[Path | None, option("A CSV file with a header.", "FILE")] = None
     loss: Annotated[str | None, option("A formula, such as '(x*y - 1)^2/2'.", "FORMULA")] = None
     inputs: Annotated[int | None, option("The gate's number of inputs (default 2).", "N")] = None
-    encoding: Annotated[str | None, option("The gate's values for false and true (default -1,1).", "F,T")] = (
+    encoding: Annotated[str | None, option("The gate's values for false and true (default -1,1).", "F,T")] = None
+    targets: Annotated[str | None, option("The gate's targets, such as -0.9,0.9 (default: the encoding).", "F,T")] = (
         None
     )
-    targets: Annotated[
-        str | None, option("The gate's targets, such as -0.9,0.9 (default: the encoding).", "F,T")
-    ] = None
-    target: Annotated[
-        list[str] | None, option("The file's column to predict. Repeat it for several.", "COLUMN")
-    ] = None
-    columns: Annotated[str | None, option("The file's input columns (default: all the others).", "A,B")] = (
-        None
-    )
+    target: Annotated[list[str] | None, option("The file's column to predict. Repeat it for several.", "COLUMN")] = None
+    columns: Annotated[str | None, option("The file's input columns (default: all the others).", "A,B")] = None
     weights: Annotated[
         str | None, option("The formula's weights (default: each symbol that --param does not set).", "A,B")
     ] = None
-    param: Annotated[
-        list[str] | None, option("A parameter's value. Repeat it for several.", "NAME=VALUE")
-    ] = None
+    param: Annotated[list[str] | None, option("A parameter's value. Repeat it for several.", "NAME=VALUE")] = None
     hidden: Annotated[str | None, option("The sizes of the hidden layers, such as 2 or 4,4.", "SIZES")] = None
     activation: Annotated[
         str | None, option("Of the hidden layers: a name or a formula in r (default tanh).", "NAME")
@@ -77,18 +69,16 @@ class Problem:
         list[str] | None,
         option("Such as euler (default), rk4, adam or 'momentum(0.5)'. Repeat it for several.", "NAME"),
     ] = None
-    batches: Annotated[
-        str | None, option("cyclic, random or shuffled (default: all rows at each step).", "ORDER")
-    ] = None
+    batches: Annotated[str | None, option("cyclic, random or shuffled (default: all rows at each step).", "ORDER")] = (
+        None
+    )
     batch_size: Annotated[int | None, option("The rows in a batch (default 1).", "N")] = None
     dt: Annotated[
         str | None,
         option("The step size, or a schedule in k such as '0.1/(1 + k)' (default: a safe one).", "VALUE"),
     ] = None
     time: Annotated[float | None, option("How long runs last (default: long enough to settle).", "T")] = None
-    start: Annotated[str | None, option("The weights that runs start from (default: random).", "W1,W2")] = (
-        None
-    )
+    start: Annotated[str | None, option("The weights that runs start from (default: random).", "W1,W2")] = None
     box: Annotated[
         list[str] | None,
         option("The range of the weights to look in. Repeat it for one a weight.", "LOW,HIGH"),

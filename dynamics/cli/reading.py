@@ -23,7 +23,7 @@ _OWN_OPTIONS = {
     "data": ("target", "columns", *_NETWORK),
     "loss": ("weights",),
 }
-_ORDERS = {"cyclic": Cyclic, "random": Random, "shuffled": Shuffled}
+_ORDERS: dict[str, type[Batches]] = {"cyclic": Cyclic, "random": Random, "shuffled": Shuffled}
 MAX_STARTS = 1_000_000
 
 
@@ -43,11 +43,7 @@ def read_study(problem: Problem, methods: Sequence[str] = ("euler",), starts: in
     """`methods` are those used when none is named."""
     source = _source(problem)
     params, used = _params(problem.param or []), set[str]()
-    chosen = [
-        read_method(part, params, used)
-        for text in problem.method or methods
-        for part in split(text) or [text]
-    ]
+    chosen = [read_method(part, params, used) for text in problem.method or methods for part in split(text) or [text]]
     network, loss = (None, _formula(problem, params)) if source == "loss" else _network_loss(problem)
     dt = None if problem.dt is None else exact(problem.dt)
     used |= {x.name for x in (*loss.parameters, *(dt.free_symbols if dt is not None else ()))}
@@ -57,7 +53,7 @@ def read_study(problem: Problem, methods: Sequence[str] = ("euler",), starts: in
         if not dt > 0:
             raise ValueError(f"--dt is {problem.dt}; give a positive number.")
         dt = float(dt)
-    box = problem.box and [numbers(text, "--box") for text in problem.box]
+    box = [numbers(text, "--box") for text in problem.box or ()]
     seed = whole(problem.seed, "--seed", least=0)
     return Study(
         loss,
@@ -75,9 +71,7 @@ def _source(problem: Problem) -> str:
     given = [name for name in _OWN_OPTIONS if getattr(problem, name) is not None]
     if len(given) != 1:
         raise ValueError("There must be one thing to train; give just one of --gate, --data and --loss.")
-    for name in sorted(
-        {name for names in _OWN_OPTIONS.values() for name in names} - set(_OWN_OPTIONS[given[0]])
-    ):
+    for name in sorted({name for names in _OWN_OPTIONS.values() for name in names} - set(_OWN_OPTIONS[given[0]])):
         if getattr(problem, name) not in (None, False, []):
             raise ValueError(f"--{name.replace('_', '-')} has no meaning with --{given[0]}; leave it out.")
     return given[0]
@@ -85,12 +79,10 @@ def _source(problem: Problem) -> str:
 
 def _params(texts: Sequence[str]) -> dict[str, sympy.Expr]:
     params = {}
-    for text in (part for text in texts for part in split(text)):
+    for text in (part for given in texts for part in split(given)):
         name, _, value = (part.strip() for part in text.partition("="))
         if not (name and value and exact(value).is_number) or name_of(name) in params:
-            raise ValueError(
-                f"Cannot use --param {text!r}; set each name once, to a number, as in --param mu=0.5."
-            )
+            raise ValueError(f"Cannot use --param {text!r}; set each name once, to a number, as in --param mu=0.5.")
         params[name_of(name)] = exact(value)
     return params
 
@@ -98,9 +90,7 @@ def _params(texts: Sequence[str]) -> dict[str, sympy.Expr]:
 def _formula(problem: Problem, params: dict[str, sympy.Expr]) -> Loss:
     expression = exact(problem.loss)
     if problem.weights is None:
-        return Loss(
-            expression, [x for x in alphabetical(expression.free_symbols) if name_of(x) not in params]
-        )
+        return Loss(expression, [x for x in alphabetical(expression.free_symbols) if name_of(x) not in params])
     loss = Loss(expression, problem.weights)
     if absent := [w for w in loss.weights if not loss.expr.has(w)]:
         raise ValueError(f"The formula has no {absent[0]}; list only its own symbols in --weights.")
@@ -111,21 +101,15 @@ def _dataset(problem: Problem) -> Dataset:
     if problem.data is not None:
         if not problem.target:
             raise ValueError("--data needs to know which column to predict; name it with --target.")
-        return Dataset.read(
-            problem.data, problem.target, None if problem.columns is None else split(problem.columns)
-        )
+        return Dataset.read(problem.data, problem.target, None if problem.columns is None else split(problem.columns))
     probabilities = "0,1" if "entropy" in (problem.cost or "").lower() else None
     targets = problem.targets or probabilities
-    return gate(
-        problem.gate or "", problem.inputs, values(problem.encoding or "-1,1"), targets and values(targets)
-    )
+    return gate(problem.gate or "", problem.inputs, values(problem.encoding or "-1,1"), targets and values(targets))
 
 
 def _network_loss(problem: Problem) -> tuple[Network, Loss]:
     data = _dataset(problem)
-    hidden = [
-        whole(size, "Each size in --hidden") for size in numbers(problem.hidden or "", "--hidden").tolist()
-    ]
+    hidden = [whole(size, "Each size in --hidden") for size in numbers(problem.hidden or "", "--hidden").tolist()]
     if problem.activation and not hidden:
         raise ValueError(
             "--activation is for hidden layers and there are none; add --hidden, or use --output-activation."

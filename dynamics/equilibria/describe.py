@@ -47,9 +47,7 @@ def describe(loss: Loss, weights: Any) -> FixedPoint:
     """The fixed point at these weights. Refuses weights that are not one."""
     given = list(np.ravel(np.array(weights, dtype=object)))
     if len(given) != loss.size:
-        raise ValueError(
-            f"The loss has {loss.size} weight(s) but the point has {len(given)}; give one value for each."
-        )
+        raise ValueError(f"The loss has {loss.size} weight(s) but the point has {len(given)}; give one value for each.")
     if loss.size > MAX_WEIGHTS:
         raise ValueError(
             f"Fixed points are analysed for up to {MAX_WEIGHTS:,} weights, not {loss.size:,}; use a smaller network."
@@ -87,9 +85,7 @@ def _gradient(loss: Loss, point: Sequence[sympy.Expr]) -> list[sympy.Expr]:
 def _describe_symbolic(loss: Loss, point: Sequence[sympy.Expr]) -> FixedPoint:
     try:
         twins = real_twins({x for value in (*point, *loss.parameters) for x in value.free_symbols})
-        gradient = within(
-            SECONDS, lambda: [x and sympy.simplify(x.xreplace(twins)) for x in _gradient(loss, point)]
-        )
+        gradient = within(SECONDS, lambda: [x and sympy.simplify(x.xreplace(twins)) for x in _gradient(loss, point)])
         if any(slope != 0 for slope in gradient):
             raise ValueError(
                 f"{show(point)} is not a fixed point: the gradient there is {show(gradient)}; "
@@ -97,9 +93,7 @@ def _describe_symbolic(loss: Loss, point: Sequence[sympy.Expr]) -> FixedPoint:
             )
         return within(SECONDS, lambda: exact_point(loss, point))
     except Undecided as why:
-        raise ValueError(
-            f"This point cannot be analysed with symbols because {why}; set them with params=."
-        ) from None
+        raise ValueError(f"This point cannot be analysed with symbols because {why}; set them with params=.") from None
 
 
 def exact_point(loss: Loss, point: Sequence[sympy.Expr]) -> FixedPoint:
@@ -120,9 +114,7 @@ def with_hessian(
     spectrum = spectra.eigenvalues(hessian, rank)
     signs = [float(x) for x in spectrum]
     w = np.array(point, dtype=float) if not all(signs) else np.empty(0)
-    return FixedPoint(
-        tuple(point), value, spectrum, *shape_at(loss, w, value, signs, exact=True), Evidence.EXACT
-    )
+    return FixedPoint(tuple(point), value, spectrum, *shape_at(loss, w, value, signs, exact=True), Evidence.EXACT)
 
 
 def _on_kink(loss: Loss, weights: tuple[Any, ...], value: Any, evidence: Evidence) -> FixedPoint:
@@ -148,9 +140,7 @@ def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
     return FixedPoint(tuple(w.tolist()), value, tuple(zeroed.tolist()), *shape, Evidence.NUMERICAL)
 
 
-def _conditional_point(
-    loss: Loss, point: Sequence[sympy.Expr], value: sympy.Expr, hessian: sympy.Matrix
-) -> FixedPoint:
+def _conditional_point(loss: Loss, point: Sequence[sympy.Expr], value: sympy.Expr, hessian: sympy.Matrix) -> FixedPoint:
     """With symbols: where the point exists, and its kind if that is the same wherever it does."""
     powers = {power for x in point for power in x.atoms(sympy.Pow) if power.base.free_symbols}
     positive = {power.base for power in powers if power.exp.is_Rational and power.exp.q % 2 == 0}

@@ -17,12 +17,7 @@ from symbolic.networks.elementwise import X
 
 def is_one_invertible_layer(loss: Loss) -> bool:
     net = loss.objective
-    if (
-        not isinstance(net, NetworkObjective)
-        or len(net.layers) > 1
-        or net.penalty
-        or not net.cost.pulls_to_target
-    ):
+    if not isinstance(net, NetworkObjective) or len(net.layers) > 1 or net.penalty or not net.cost.pulls_to_target:
         return False
     return net.layers[0].activation.inverse is not None
 
@@ -63,9 +58,7 @@ def substituted_points(loss: Loss) -> list[FixedPoint]:
         raise Undecided("no change of variables makes it a polynomial")
     ring = sympy.ring(list(atoms), sympy.QQ, sympy.grevlex)[0]
     try:
-        fractions = [
-            [ring(part) for part in sympy.fraction(sympy.cancel(rate))] for rate in matrix.T.solve(flow)
-        ]
+        fractions = [[ring(part) for part in sympy.fraction(sympy.cancel(rate))] for rate in matrix.T.solve(flow)]
     except ValueError:
         raise Undecided("no change of variables makes it a polynomial") from None
     kinds = [atom.func for atom in atoms.values()]
@@ -81,16 +74,12 @@ def substituted_points(loss: Loss) -> list[FixedPoint]:
         for solution in real_solutions(piece):
             inverses = [{sympy.tanh: sympy.atanh, sympy.exp: sympy.log}.get(kind, sympy.Id) for kind in kinds]
             values = [inverse(solution.exact(u)) for u, inverse in zip(ring.gens, inverses, strict=True)]
-            if all(solution.element(bottom) for _, bottom in fractions) and all(
-                x.evalf().is_real for x in values
-            ):
+            if all(solution.element(bottom) for _, bottom in fractions) and all(x.evalf().is_real for x in values):
                 offsets = arguments.xreplace(dict.fromkeys(loss.weights, sympy.S.Zero))
                 points.add(tuple(matrix.solve(sympy.Matrix(values) - offsets)))
     if any(sympy.Tuple(*point).has(sympy.CRootOf) for point in points):
         raise Undecided("its fixed points have no short closed form")
-    found = [
-        exact_point(loss, point) for point in points if np.isfinite(loss.value(np.array(point, dtype=float)))
-    ]
+    found = [exact_point(loss, point) for point in points if np.isfinite(loss.value(np.array(point, dtype=float)))]
     return [replace(point, dimension=0) for point in found]
 
 
@@ -99,9 +88,7 @@ def _in_atoms(loss: Loss) -> tuple[sympy.Matrix, dict[sympy.Dummy, sympy.Expr]]:
     atoms: dict[sympy.Dummy, sympy.Expr] = {}
     replacements = {}
     functions = [f for f in loss.flow.atoms(sympy.tanh, sympy.exp) if f.free_symbols]
-    for function in sorted(
-        functions, key=lambda f: (f.args[0].as_content_primitive()[0], sympy.default_sort_key(f))
-    ):
+    for function in sorted(functions, key=lambda f: (f.args[0].as_content_primitive()[0], sympy.default_sort_key(f))):
         for variable, atom in atoms.items():
             ratio = sympy.cancel(function.args[0] / atom.args[0])
             if function.func is atom.func is sympy.exp and ratio.is_Integer:

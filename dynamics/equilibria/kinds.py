@@ -31,15 +31,7 @@ class Shape(NamedTuple):
 
 
 def kind_by_signs(rises: bool, falls: bool) -> Kind:
-    return (
-        Kind.SADDLE
-        if rises and falls
-        else Kind.MINIMUM
-        if rises
-        else Kind.MAXIMUM
-        if falls
-        else Kind.DEGENERATE
-    )
+    return Kind.SADDLE if rises and falls else Kind.MINIMUM if rises else Kind.MAXIMUM if falls else Kind.DEGENERATE
 
 
 def shape_at(loss: Loss, w: Floats, value: Any, spectrum: Sequence[Any], exact: bool) -> Shape:
@@ -55,7 +47,7 @@ def shape_at(loss: Loss, w: Floats, value: Any, spectrum: Sequence[Any], exact: 
     if not changes.any():
         kind = kind_by_signs(rises, falls)
         return Shape(Kind.MINIMUM if kind is Kind.DEGENERATE and is_lowest(loss, value) else kind, flat)
-    kind = kind_by_signs(rises or (changes > 0).any(), falls or (changes < 0).any())
+    kind = kind_by_signs(rises or any(changes > 0), falls or any(changes < 0))
     if flat == 1 and changes.all():
         return Shape(kind, 0)
     # In two or more directions, samples can show a saddle but cannot rule one out.
@@ -105,11 +97,7 @@ def _changes(loss: Loss, w: Floats, flat: int, radius: float) -> Floats:
 
 def is_lowest(loss: Loss, value: Any) -> bool:
     """Whether the loss is, by its form, nowhere below this value."""
-    level = (
-        sympy.Rational(0)
-        if isinstance(value, float) and abs(value) < 1e-24
-        else sympy.sympify(value, strict=True)
-    )
+    level = sympy.Rational(0) if isinstance(value, float) and abs(value) < 1e-24 else sympy.sympify(value, strict=True)
     if isinstance(loss.objective, NetworkObjective):
         return bool(level == 0 and loss.objective.is_nonnegative)
     excess = (loss.expr - level).xreplace(real_twins(loss.weights))

@@ -38,9 +38,7 @@ def _points_of(loss: Loss, piece: Piece) -> list[FixedPoint]:
     partial: list[Values] = [{}]
     for x, polynomial in zip(reversed(loss.weights), sorted(piece.basis, key=lambda p: p.LM), strict=True):
         partial = [
-            known | {x: root}
-            for known in partial
-            for root in _closed_forms(polynomial.as_expr().xreplace(known), x)
+            known | {x: root} for known in partial for root in _closed_forms(polynomial.as_expr().xreplace(known), x)
         ]
     points = [[sympy.simplify(known[x]) for x in loss.weights] for known in partial]
     return [exact_point(loss, point) for point in points if _can_be_real(point)]

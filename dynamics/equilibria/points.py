@@ -53,9 +53,7 @@ class FixedPoint(Result):
         if self.dimension:
             shape = {1: "curve", 2: "surface"}.get(self.dimension, f"{self.dimension}-dimensional set")
             return f"{shape} of {plural.get(self.kind, f'{self.kind} points')}"
-        return (
-            self.kind.value if self.kind in plural else f"{self.kind} point"
-        ) + " on a kink" * self.on_kink
+        return (self.kind.value if self.kind in plural else f"{self.kind} point") + " on a kink" * self.on_kink
 
     @property
     def place(self) -> str:
@@ -104,20 +102,13 @@ class FixedPoints(Result, Sequence[FixedPoint]):
     def headline(self) -> str:
         scope = " in the box" if self.box else ""
         if not self.points:
-            return (
-                f"There is no fixed point{scope}." if self.complete else f"No fixed point was found{scope}."
-            )
-        return (
-            f"These are all the fixed points{scope}." if self.complete else "There may be other fixed points."
-        )
+            return f"There is no fixed point{scope}." if self.complete else f"No fixed point was found{scope}."
+        return f"These are all the fixed points{scope}." if self.complete else "There may be other fixed points."
 
     @property
     def cells(self) -> tuple[list[str], list[list[str]]]:
         """The table's header and rows, as text."""
-        rows = [
-            [p.title, show(p.loss), show(p.sharpness) if p.eigenvalues else "–", p.evidence, p.place]
-            for p in self
-        ]
+        rows = [[p.title, show(p.loss), show(p.sharpness) if p.eigenvalues else "–", p.evidence, p.place] for p in self]
         return ["kind", "loss", "sharpness", "evidence", "where"], rows
 
     def __str__(self) -> str:

@@ -15,6 +15,7 @@ from dynamics.algebra.ideals import Piece, Polynomial, Solution, real_solutions,
 from dynamics.equilibria.describe import with_hessian
 from dynamics.equilibria.points import FixedPoint, Kind
 from symbolic import Loss
+from symbolic.formulas.functions import plain
 
 
 class _Found(NamedTuple):
@@ -24,7 +25,7 @@ class _Found(NamedTuple):
 
 
 def is_polynomial(loss: Loss) -> bool:
-    return all(formula.is_polynomial() for formula in loss.objective.formulas)
+    return all(plain(formula).is_polynomial() for formula in loss.objective.formulas)
 
 
 def polynomial_points(loss: Loss) -> list[FixedPoint]:
@@ -134,9 +135,7 @@ def curvature_coefficients(piece: Piece, hessian: Sequence[Sequence[Polynomial]]
 
 def eigenvalues_along(curvatures: Sequence[Polynomial]) -> tuple[sympy.Expr, ...]:
     try:
-        return spectra.roots_of(
-            [sympy.S.One, *((-1) ** k * c.as_expr() for k, c in enumerate(curvatures, 1))]
-        )
+        return spectra.roots_of([sympy.S.One, *((-1) ** k * c.as_expr() for k, c in enumerate(curvatures, 1))])
     except Undecided:
         return ()
 
@@ -146,9 +145,7 @@ def _part(point: FixedPoint, curvatures: Sequence[Polynomial], regular: bool) ->
     if not regular:
         return sympy.true
     sums = [c.as_expr() for c in curvatures]
-    rising, falling = (
-        sympy.And(*(cells.is_positive(sign**k * c) for k, c in enumerate(sums, 1))) for sign in (1, -1)
-    )
+    rising, falling = (sympy.And(*(cells.is_positive(sign**k * c) for k, c in enumerate(sums, 1))) for sign in (1, -1))
     if point.kind is Kind.SADDLE:
         return ~rising & ~falling & sympy.And(*(sympy.Ne(factor, 0) for factor in cells.factors(sums[-1:])))
     return rising if point.kind is Kind.MINIMUM else falling
@@ -159,18 +156,14 @@ def _random_minor(ring: Any, jacobian: Sequence[Sequence[Polynomial]]) -> Polyno
     if not jacobian:
         return ring.one
     mixture = np.random.default_rng(0).integers(1, 9, (len(jacobian), len(jacobian[0]))).tolist()
-    rows = [
-        [sum((a * b for a, b in zip(row, mix, strict=True)), ring.zero) for mix in mixture]
-        for row in jacobian
-    ]
+    rows = [[sum((a * b for a, b in zip(row, mix, strict=True)), ring.zero) for mix in mixture] for row in jacobian]
     return DomainMatrix(rows, (len(rows), len(rows)), ring.to_domain()).det()
 
 
 def _round_points(piece: Piece) -> list[Solution]:
     """Points with small whole coordinates make the clearest representatives."""
     slices = (
-        Piece.of(piece.ring, [*piece.basis, *(piece.ring.gens[i] - level for i in piece.free)])
-        for level in (1, -1, 0)
+        Piece.of(piece.ring, [*piece.basis, *(piece.ring.gens[i] - level for i in piece.free)]) for level in (1, -1, 0)
     )
     found = [s for cut in slices if not cut.is_empty and not cut.free for s in real_solutions(cut)]
     return [s for s in found if s.root.polynomial.degree() <= 2]

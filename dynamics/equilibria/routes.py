@@ -56,15 +56,11 @@ def _find(loss: Loss, box: Box | None, seconds: float, seed: int) -> FixedPoints
         except Undecided as why:
             notes = [f"There is no exact answer because {why}."]
             continue
-        caveat = ["At special values of the parameters, points may merge or new ones appear."] * bool(
-            loss.parameters
-        )
+        caveat = ["At special values of the parameters, points may merge or new ones appear."] * bool(loss.parameters)
         return FixedPoints(tuple(p for p in points if not box or _may_be_inside(p, box)), True, tuple(caveat))
     if loss.parameters:
         names = ", ".join(map(str, loss.parameters))
-        raise ValueError(
-            f"The fixed points have no closed form in {names} that could be found; set them with params=."
-        )
+        raise ValueError(f"The fixed points have no closed form in {names} that could be found; set them with params=.")
     points = searched_points(loss, box, seed)
     if _is_convex(loss) and len(points) == 1:
         return FixedPoints(tuple(points), True, (*notes, "The loss is convex, so it has no other."))
@@ -94,9 +90,7 @@ def read_box(box: Any, size: int) -> Box | None:
         return None
     limits = floats(box, "the box")
     if limits.shape not in ((2,), (1, 2), (size, 2)) or not (limits[..., 0] < limits[..., 1]).all():
-        raise ValueError(
-            f"The box is not {size} pair(s) (low, high) with low < high; give one pair, or one a weight."
-        )
+        raise ValueError(f"The box is not {size} pair(s) (low, high) with low < high; give one pair, or one a weight.")
     return tuple((low, high) for low, high in np.broadcast_to(limits, (size, 2)).tolist())
 
 
@@ -111,6 +105,4 @@ def _order(point: FixedPoint) -> tuple[Any, ...]:
         value = sympy.sympify(value, strict=True)
         return complex(value.xreplace(dict.fromkeys(value.free_symbols, sympy.S.One))).real
 
-    return float(f"{number(point.loss):.9g}") if abs(number(point.loss)) > 1e-18 else 0.0, *map(
-        number, point.weights
-    )
+    return float(f"{number(point.loss):.9g}") if abs(number(point.loss)) > 1e-18 else 0.0, *map(number, point.weights)

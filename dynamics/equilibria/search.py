@@ -30,17 +30,15 @@ def starts_for(loss: Loss, box: Box | None, seed: int) -> Floats:
     count = int(np.clip(_WORK / (loss.objective.rows * loss.size**2 * max(1, loss.size / 8)), 4, MAX_STARTS))
     random = np.random.default_rng(seed)
     if box:
-        return random.uniform(*np.transpose(box), (count, loss.size))
+        low, high = np.transpose(box)
+        return random.uniform(low, high, (count, loss.size))
     widest = 2 if isinstance(loss.objective, NetworkObjective) else 8
     return random.normal(size=(count, loss.size)) * np.geomspace(0.3, widest, count)[:, None]
 
 
 def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
     starts = starts_for(loss, box, seed)
-    runs = [
-        sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11)
-        for descend in (True, False)
-    ]
+    runs = [sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11) for descend in (True, False)]
     weights = np.vstack([run.weights for run in runs])
     arrived = np.concatenate([run.outcome == Outcome.CONVERGED for run in runs])
     if box:
@@ -75,7 +73,7 @@ def _merged(loss: Loss, weights: Floats) -> list[FixedPoint]:
     for level, members in _groups(loss, weights, values, spectra)[:MAX_GROUPS]:
         point = _describe(loss, weights[members[0]])
         isolated = point.dimension == 0 and all(point.eigenvalues or ())
-        key = (level, int(members[0])) if isolated else (level, point.kind, point.dimension, point.on_kink)
+        key: Any = (level, int(members[0])) if isolated else (level, point.kind, point.dimension, point.on_kink)
         if point.dimension == 0 and not isolated:
             key = (level, tuple(np.round(weights[members[0]], 3) + 0.0))
         samples = tuple(map(tuple, weights[members].tolist())) if point.dimension != 0 else ()
@@ -129,9 +127,9 @@ def _groups(loss: Loss, weights: Floats, values: Floats, spectra: Floats) -> lis
             continue
         marks = spectra if symmetric and not nullity else weights
         while members.size:
-            same = abs(marks[members] - marks[members[0]]).max(axis=1) <= (
-                1e-2 if nullity else 10 * _SAME
-            ) * (1 + abs(marks[members[0]]).max())
+            same = abs(marks[members] - marks[members[0]]).max(axis=1) <= (1e-2 if nullity else 10 * _SAME) * (
+                1 + abs(marks[members[0]]).max()
+            )
             groups.append((int(level), members[same]))
             members = members[~same]
     return groups

@@ -114,9 +114,7 @@ class _EquationField:
     def _flow(self, z: Value) -> Value:
         if self.loss:
             return vector(self._at(self.loss.flow, z))
-        return vector(
-            sympy.Function("f" if len(z) == 1 else f"f_{i + 1}", real=True)(*z) for i in range(len(z))
-        )
+        return vector(sympy.Function("f" if len(z) == 1 else f"f_{i + 1}", real=True)(*z) for i in range(len(z)))
 
     def _hessian(self, z: Value) -> Value:
         if self.loss:
@@ -126,9 +124,7 @@ class _EquationField:
 
     def value(self, w: Value) -> Value:
         z = self.ops.name("z", w)
-        return self.ops.name(
-            "U", self._at(self.loss.expr, z) if self.loss else sympy.Function("U", real=True)(*z)
-        )
+        return self.ops.name("U", self._at(self.loss.expr, z) if self.loss else sympy.Function("U", real=True)(*z))
 
     def rate(self, w: Value) -> Value:
         z = self.ops.name("z", w)
@@ -161,8 +157,7 @@ def stage_equations(
     titles = [title for title in getattr(start, "_fields", ()) for _ in leaves(getattr(start, title))]
     titles = titles or ["m"] * len(leaves(start))
     symbols = [
-        ops.symbols(title, leaf, titles.count(title) > 1)
-        for title, leaf in zip(titles, leaves(start), strict=True)
+        ops.symbols(title, leaf, titles.count(title) > 1) for title, leaf in zip(titles, leaves(start), strict=True)
     ]
     state = refill(start, scalars(symbols))
     step = method.step(field, w, state, dt)
@@ -180,8 +175,6 @@ def _without_aliases(equations: list[sympy.Eq], w: Value) -> list[sympy.Eq]:
         if [update.rhs for update in updates] != [equation.lhs for equation in head]:
             return equations
         names = {update.rhs: update.lhs for update in updates}
-        return [
-            sympy.Eq(names[equation.lhs], equation.rhs.xreplace(names), evaluate=False) for equation in head
-        ]
+        return [sympy.Eq(names[equation.lhs], equation.rhs.xreplace(names), evaluate=False) for equation in head]
     values = {equation.lhs: equation.rhs for equation in head}
     return [sympy.Eq(update.lhs, update.rhs.xreplace(values), evaluate=False) for update in updates]

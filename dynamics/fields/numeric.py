@@ -54,9 +54,7 @@ class LossField:
                 convex=convex,
             ).solution
 
-        return self._shared(
-            f"solve {convex}", factored if len(w) <= MAX_FACTORED_WEIGHTS else krylov, w, h, b
-        )
+        return self._shared(f"solve {convex}", factored if len(w) <= MAX_FACTORED_WEIGHTS else krylov, w, h, b)
 
     def implicit(self, base: Value, h: Value) -> tuple[Value, Value]:
         return self._shared("implicit", lambda base, h: solve_implicit(self, base, h), base, h)

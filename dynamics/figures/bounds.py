@@ -18,16 +18,11 @@ def unit_circle(result: Stability, ax: Axes, dt: Any = None) -> None:
     dt = (bound * 0.75 if bound else 1.0) if dt is None else dt
     now, top = result.multipliers_at(dt), max(1.1 * (bound or 0), float(dt) * (1 if bound else 4))
     angles = np.linspace(0, 2 * np.pi, 200)
-    ax.fill(
-        np.cos(angles), np.sin(angles), color=SKY, alpha=0.2, lw=0, label="stable: inside\nthe unit circle"
-    )
+    ax.fill(np.cos(angles), np.sin(angles), color=SKY, alpha=0.2, lw=0, label="stable: inside\nthe unit circle")
     ax.plot(np.cos(angles), np.sin(angles), color=BLUE, lw=1)
     count = max(10, min(120, 3_000 // len(now)))
     paths = np.concatenate(
-        [
-            result.multipliers_at(float(f"{step:.6g}"), neutral=False)
-            for step in np.linspace(0, top, count + 1)[1:]
-        ]
+        [result.multipliers_at(float(f"{step:.6g}"), neutral=False) for step in np.linspace(0, top, count + 1)[1:]]
     )
     ax.plot(paths.real, paths.imag, ".", color=GREY, ms=2.5, label=f"Δt from 0 to {top:.3g}")
     across = result.multipliers_at(dt, neutral=False)
@@ -71,8 +66,6 @@ def rate_map(result: StabilityMap, ax: Axes) -> None:
     stable = np.ma.masked_greater_equal(result.radius, 1)
     image = ax.imshow(stable, origin="lower", extent=extent, aspect="auto", cmap="viridis_r", vmin=0, vmax=1)
     if stable.count() and stable.count() < stable.size:
-        ax.contour(
-            result.values, result.dt, np.minimum(result.radius, 10), levels=[1], colors=RED, linewidths=1.5
-        )
+        ax.contour(result.values, result.dt, np.minimum(result.radius, 10), levels=[1], colors=RED, linewidths=1.5)
     ax.figure.colorbar(image, ax=ax, label="largest multiplier (smaller is faster; white is unstable)")
     finish(ax, f"Where {result.method} is stable", result.name, "Δt")

@@ -25,9 +25,7 @@ def phase_line(line: PhaseLine, ax: Axes) -> None:
     below.axhline(0, color="black", lw=1)
     below.plot(line.w, line.rate, color=GREEN)
     reach = (
-        np.nan_to_num(
-            np.quantile(abs(line.rate[np.isfinite(line.rate)]), 0.75) if np.isfinite(line.rate).any() else 1
-        )
+        np.nan_to_num(np.quantile(abs(line.rate[np.isfinite(line.rate)]), 0.75) if np.isfinite(line.rate).any() else 1)
         or 1
     )
     below.set_ylim(-1.5 * reach, 1.5 * reach)
@@ -94,15 +92,11 @@ def phase_plane(plane: PhasePlane, ax: Axes) -> None:
     for path in plane.steps:
         ax.plot(*np.clip(path, -1e9, 1e9).T, "o-", color=RED, lw=0.8, ms=3, label="steps")
         ax.plot(*path[0], "s", color=RED, ms=6, label="start")
-    for at, kind in plane.marks:
-        mark(ax, *at, kind=kind)
+    for (x, y), kind in plane.marks:
+        mark(ax, x, y, kind)
     ax.set(xlim=(plane.x[0], plane.x[-1]), ylim=(plane.y[0], plane.y[-1]))
     ax.set_box_aspect(1)
-    sliced = (
-        ""
-        if plane.slice_through is None
-        else "\nA slice: the other weights are held, and paths are projected"
-    )
+    sliced = "" if plane.slice_through is None else "\nA slice: the other weights are held, and paths are projected"
     finish(ax, plane.title + sliced, *plane.names)
 
 
@@ -156,9 +150,7 @@ def levels(points: FixedPoints, ax: Axes) -> None:
     try:
         places = [(float(p.sharpness), float(p.loss), p.kind) for p in points if p.eigenvalues]
     except TypeError:
-        raise ValueError(
-            "These fixed points hold symbols; pass params= to fixed_points to draw them."
-        ) from None
+        raise ValueError("These fixed points hold symbols; pass params= to fixed_points to draw them.") from None
     for sharpness, loss, kind in places:
         mark(ax, sharpness, loss, kind)
     finish(ax, points.headline, "sharpness (the Hessian's largest eigenvalue)", "loss")

@@ -46,9 +46,7 @@ def final_losses(result: Sweep, ax: Axes) -> None:
         lost = x[chosen & np.isnan(losses)]
         ax.plot(lost, np.full(len(lost), 0.99), "^", transform=ax.get_xaxis_transform(), **style)  # type: ignore[arg-type]
     _scale_for(ax, [losses])
-    finish(
-        ax, f"{losses.size:,} runs", "Δt" if by_step else "share of runs with a lower loss", "final loss U"
-    )
+    finish(ax, f"{losses.size:,} runs", "Δt" if by_step else "share of runs with a lower loss", "final loss U")
 
 
 def comparison(result: Comparison, ax: Axes) -> None:
@@ -67,9 +65,7 @@ def comparison(result: Comparison, ax: Axes) -> None:
     if first > rounding:
         ax.set_yscale("log")
         ax.set_ylim(max(ax.get_ylim()[0], 1e-18 * first), min(ax.get_ylim()[1], 1e4 * first))
-    finish(
-        ax, "Methods from one start", "time t", f"loss above the lowest, {show(floor)}" if floor else "loss U"
-    )
+    finish(ax, "Methods from one start", "time t", f"loss above the lowest, {show(floor)}" if floor else "loss U")
 
 
 def _solved_against_work(result: Comparison, ax: Axes) -> None:

@@ -35,12 +35,11 @@ def fixed_curves(
 ) -> tuple[Curve, ...]:
     loss, grid = training.loss, np.stack(np.meshgrid(*lines), axis=-1)
     sets = [point for point in points if point.dimension == 1]
-    pieces: list[tuple[Any, bool]] = [
-        (np.array(p.samples), False) for p in sets if not p.equations and p.samples
-    ]
+    pieces: list[tuple[Any, bool]] = [(np.array(p.samples), False) for p in sets if not p.equations and p.samples]
     for zero in dict.fromkeys(point.equations[0] for point in sets if point.equations):
         pieces += [
-            (line, True) for line in contour_generator(*lines, Loss(zero, loss.weights).value(grid)).lines(0)
+            (line, True)
+            for line in contour_generator(lines[0], lines[1], Loss(zero, loss.weights).value(grid)).lines(0)
         ]
     return tuple(Curve(piece, _attracts(training, piece, dt, params), is_line) for piece, is_line in pieces)
 
@@ -50,9 +49,7 @@ def _attracts(training: Training, points: Floats, dt: Any, params: Any) -> Any:
     values = {name_of(key): exact(value) for key, value in params.items()}
     if np.isscalar(dt) and training.batches is None:
         with suppress(Undecided):
-            rising, falling = (
-                mode_of(training.method, sign, values).radius(dt, abs(across)) for sign in (1, -1)
-            )
+            rising, falling = (mode_of(training.method, sign, values).radius(dt, abs(across)) for sign in (1, -1))
             return np.where(across > 0, rising, falling) < 1
     return None
 

@@ -30,9 +30,7 @@ class DecisionBoundary(Result):
     targets: Floats
 
     def __str__(self) -> str:
-        return (
-            f"Decision boundary at output {show(self.threshold)}, with {len(self.lines)} hidden units' lines"
-        )
+        return f"Decision boundary at output {show(self.threshold)}, with {len(self.lines)} hidden units' lines"
 
 
 def has_decision_boundary(loss: Loss) -> bool:
@@ -46,16 +44,12 @@ def has_decision_boundary(loss: Loss) -> bool:
 def decision_boundary(loss: Loss, weights: Any, *, params: Params = None) -> DecisionBoundary:
     """The output over the plane of inputs. The boundary lies midway between the lowest and highest target."""
     if not has_decision_boundary(loss):
-        raise ValueError(
-            "A decision boundary is drawn for a network with two inputs and one output; give such a loss."
-        )
+        raise ValueError("A decision boundary is drawn for a network with two inputs and one output; give such a loss.")
     net = loss.subs(by_name(params, loss.parameters, complete=True)).objective
     assert isinstance(net, NetworkObjective)
     w = weight_array(weights, loss.size).reshape(loss.size)
     inputs, targets = net.data.numeric_table[:, :2], net.data.numeric_table[:, 2]
-    margins = np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1) * (
-        0.4 if len(inputs) <= 4 else 0.1
-    )
+    margins = np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1) * (0.4 if len(inputs) <= 4 else 0.1)
     x, y = np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _POINTS).T
     with np.errstate(all="ignore"):
         output = outputs(net.layers, ArrayOps(), w, np.stack(np.meshgrid(x, y), axis=-1))[..., 0]

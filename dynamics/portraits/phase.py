@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynamics.equilibria.points import FixedPoint, Kind
-from dynamics.equilibria.routes import Box, fixed_points, read_box
+from dynamics.equilibria.routes import fixed_points, read_box
+from dynamics.equilibria.search import Box
 from dynamics.portraits.curves import Curve, fixed_curves, separatrices
 from dynamics.results import Result, show
 from dynamics.runs.flow import flow_path
@@ -91,27 +92,23 @@ def phase_portrait(
     values = by_name(params, training.parameters, complete=True)
     loss = training.loss.subs({x: values[name_of(x)] for x in training.loss.parameters})
     training = Training(loss, training.method, training.batches)
-    options = {"seed": seed, "params": {x: values[name_of(x)] for x in training.parameters}}
+    options: dict[str, Any] = {"seed": seed, "params": {x: values[name_of(x)] for x in training.parameters}}
     axes = _axes(loss, plane)
     limits = read_box(box, len(axes))
     if points is None:
-        points = (
-            fixed_points(loss, box if loss.size <= 2 else None) if through is None or loss.size <= 2 else ()
-        )
+        points = fixed_points(loss, box if loss.size <= 2 else None) if through is None or loss.size <= 2 else ()
     centre = np.zeros(loss.size)
     if loss.size > 2 and (through is not None or points):
-        centre = weight_array(
-            points[0] if through is None else through, loss.size, "the point to slice through"
-        )
+        centre = weight_array(points[0] if through is None else through, loss.size, "the point to slice through")
     held = np.delete(np.arange(loss.size), axes)
     places = [(point, np.array(point.weights, dtype=float)) for point in points]
     places = [(point, w[axes]) for point, w in places if np.allclose(w[held], centre[held], atol=1e-9)]
     given = (
         None
         if starts is None
-        else weight_array(
-            np.reshape(starts, (-1, 1)) if loss.size == 1 else starts, loss.size, "the starts"
-        ).reshape(-1, loss.size)
+        else weight_array(np.reshape(starts, (-1, 1)) if loss.size == 1 else starts, loss.size, "the starts").reshape(
+            -1, loss.size
+        )
     )
     limits = limits or _frame(
         [w for _, w in places[:12]] or [centre[axes]], [] if given is None else list(given[:, axes])
@@ -133,13 +130,14 @@ def phase_portrait(
     if loss.size == 1:
         is_map = not (runs[0].state or training.batches) and np.isscalar(dt)
         stepped = sweep(training, grid, dt, steps=1, **options) if is_map else None
-        image = stepped and np.where(stepped.steps == 1, stepped.weights[:, 0], np.nan)
+        image = None if stepped is None else np.where(stepped.steps == 1, stepped.weights[:, 0], np.nan)
         return PhaseLine(title, names[0], lines[0], rate[:, 0], image, marks, runs)
     flat = loss.size == 2
     return PhasePlane(
         title,
         (names[0], names[1]),
-        *lines,
+        lines[0],
+        lines[1],
         values_at(loss, grid, {}).reshape(_PLANE_POINTS, -1),
         rate.reshape(_PLANE_POINTS, -1, 2),
         marks,
@@ -163,13 +161,9 @@ def _axes(loss: Loss, plane: Sequence[Any] | None) -> list[int]:
     if plane is None or loss.size == 1:
         return [0, 1][: loss.size]
     names = [name_of(w) for w in loss.weights]
-    axes = [
-        x if x in range(loss.size) else names.index(name_of(x)) if name_of(x) in names else -1 for x in plane
-    ]
+    axes = [x if x in range(loss.size) else names.index(name_of(x)) if name_of(x) in names else -1 for x in plane]
     if len(set(axes)) != 2 or len(axes) != 2 or -1 in axes or (loss.size == 2 and axes != [0, 1]):
-        raise ValueError(
-            f"The plane {list(plane)} is not two weights in order; choose from {', '.join(names[:20])}."
-        )
+        raise ValueError(f"The plane {list(plane)} is not two weights in order; choose from {', '.join(names[:20])}.")
     return axes
 
 
@@ -184,9 +178,7 @@ def _frame(places: list[Floats], starts: list[Floats]) -> Box:
 
 
 def _corners(limits: Box, centre: Floats, axes: list[int]) -> Floats:
-    parts = np.array(
-        [[0.2], [0.56]] if len(axes) == 1 else [[0.12, 0.72], [0.66, 0.9], [0.86, 0.22], [0.36, 0.1]]
-    )
+    parts = np.array([[0.2], [0.56]] if len(axes) == 1 else [[0.12, 0.72], [0.66, 0.9], [0.86, 0.22], [0.36, 0.1]])
     low, high = np.transpose(limits)
     starts = np.tile(centre, (len(parts), 1))
     starts[:, axes] = low + parts * (high - low)

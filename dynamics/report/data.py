@@ -64,9 +64,7 @@ def _(point: FixedPoint) -> Any:
 
 @as_data.register
 def _(points: FixedPoints) -> Any:
-    return as_data(
-        {"complete": points.complete, "box": points.box, "notes": points.notes, "points": points.points}
-    )
+    return as_data({"complete": points.complete, "box": points.box, "notes": points.notes, "points": points.points})
 
 
 @as_data.register
@@ -105,8 +103,7 @@ def _(run: Run) -> Any:
 @as_data.register
 def _(comparison: Comparison) -> Any:
     rows = [
-        {key: x for key, x in vars(row).items() if key != "run"} | _both("max_dt", row.max_dt)
-        for row in comparison
+        {key: x for key, x in vars(row).items() if key != "run"} | _both("max_dt", row.max_dt) for row in comparison
     ]
     return as_data(
         {
@@ -127,9 +124,7 @@ def study_data(study: Study) -> dict[str, Any]:
     leading = study.leading
     return {
         "answer": study.answer,
-        **_both(
-            "max_dt", leading and (leading.max_dt if leading.max_dt_along is None else leading.max_dt_along)
-        ),
+        **_both("max_dt", leading and (leading.max_dt if leading.max_dt_along is None else leading.max_dt_along)),
         "loss": str(study.loss.objective),
         "weights": study.loss.weights,
         "update": list(update(study)),

@@ -28,9 +28,7 @@ class _Printer(MathMLPresentationPrinter):  # type: ignore[misc]
             return element("msup", element("mrow", stem), element("mtext", "next"))
         if parts := indices(symbol):
             letter = super()._print_Symbol(sympy.Symbol(parts[0]))
-            return element(
-                "msubsup", letter, element("mn", ",".join(parts[2])), element("mn", f"({parts[1]})")
-            )
+            return element("msubsup", letter, element("mn", ",".join(parts[2])), element("mn", f"({parts[1]})"))
         if symbol.name.isidentifier():
             return super()._print_Symbol(symbol)
         return element("mi", html.escape(symbol.name))  # SymPy's printer writes text unescaped
@@ -48,9 +46,7 @@ class _Printer(MathMLPresentationPrinter):  # type: ignore[misc]
         return self.element("mrow", self.element("mfrac", d, below), subject)
 
     def _print_Mean(self, mean: sympy.Expr) -> Any:
-        return self.element(
-            "mrow", self.element("mi", "mean"), self.between("(", self._print(mean.args[0]), ")")
-        )
+        return self.element("mrow", self.element("mi", "mean"), self.between("(", self._print(mean.args[0]), ")"))
 
     def _print_Kronecker(self, product: sympy.Expr) -> Any:
         left, right = map(self._print, product.args)

@@ -23,9 +23,7 @@ class Picture(NamedTuple):
 
 
 def _picture(result: Any, caption: str, **options: Any) -> Picture:
-    return Picture(
-        "data:image/png;base64," + base64.b64encode(render(result, "png", **options)).decode(), caption
-    )
+    return Picture("data:image/png;base64," + base64.b64encode(render(result, "png", **options)).decode(), caption)
 
 
 def _pictures(study: Study) -> Iterator[tuple[str, Picture]]:

@@ -63,18 +63,14 @@ class Study:
     @cached_property
     def minima(self) -> list[FixedPoint]:
         """A set that has no formula for its bound is shown by several of its points."""
-        found = [point for point in self.points if point.kind in (Kind.MINIMUM, Kind.CONDITIONAL)][
-            :_LISTED_MINIMA
-        ]
+        found = [point for point in self.points if point.kind in (Kind.MINIMUM, Kind.CONDITIONAL)][:_LISTED_MINIMA]
         if not found or len(found[0].samples) < 2 * len(_SAMPLED) or found[0].eigenvalues_along:
             return found
         samples = np.array(found[0].samples)
         ordered = samples[np.argsort(np.linalg.eigvalsh(np.nan_to_num(self.loss.hessian_at(samples)))[:, -1])]
         others = (numerical_point(self.loss, ordered[int(part * len(ordered))]) for part in _SAMPLED)
         varied = [
-            p
-            for p in others
-            if p.kind is Kind.MINIMUM and not np.isclose(p.sharpness or 0, found[0].sharpness or 0)
+            p for p in others if p.kind is Kind.MINIMUM and not np.isclose(p.sharpness or 0, found[0].sharpness or 0)
         ]
         return [found[0], *varied, *found[1:]]
 
@@ -110,7 +106,8 @@ class Study:
                 if self.points.complete and not any(p.kind is Kind.DEGENERATE for p in self.points)
                 else "No minimum was found"
             )
-            return f"{none}{' in the box' * bool(self.points.box and self.box)}, so there is no step-size bound for {label(self.methods[0])}."
+            scope = " in the box" * bool(self.box)
+            return f"{none}{scope}, so there is no step-size bound for {label(self.methods[0])}."
         if self.leading is None:
             return str(self.bounds[0].results[0])
         headlines = {r.headline for bounds in self.bounds if isinstance(r := bounds.results[0], Stability)}
@@ -119,8 +116,8 @@ class Study:
         if len(headlines) == 1:
             return f"{self.leading.headline}."
         return (
-            f"{self.leading.headline}. That is at the flattest minimum found with loss {show(self.leading.point.loss)}; "
-            "each minimum has its own bound."
+            f"{self.leading.headline}. That is at the flattest minimum found with loss "
+            f"{show(self.leading.point.loss)}; each minimum has its own bound."
         )
 
     @cached_property
@@ -144,7 +141,7 @@ class Study:
         """Long enough for the slowest direction to settle, within a budget of work."""
         if self.given_time is not None:
             return self.given_time
-        if not np.isscalar(self.dt):
+        if not isinstance(self.dt, float):
             raise ValueError("A schedule needs a length; give --steps or --time.")
         steps = 200.0 if len(self.starts) == 1 else 2_000.0
         with suppress(ValueError):

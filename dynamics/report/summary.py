@@ -35,25 +35,15 @@ def bound_cell(result: Stability | str) -> str:
 def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[list[str]]]:
     def place(bounds: Bounds) -> str:
         point = bounds.point
-        return (
-            point.place
-            if point.equations or len(point.weights) <= 4
-            else f"sharpness {show(point.sharpness)}"
-        )
+        return point.place if point.equations or len(point.weights) <= 4 else f"sharpness {show(point.sharpness)}"
 
     header = ["at the minimum", "loss", *map(label, study.methods)]
-    return header, [
-        [place(bounds), show(bounds.point.loss), *map(bound_cell, bounds.results)] for bounds in rows
-    ]
+    return header, [[place(bounds), show(bounds.point.loss), *map(bound_cell, bounds.results)] for bounds in rows]
 
 
 def bound_notes(study: Study) -> list[str]:
     results = [result for bounds in study.bounds for result in bounds.results]
-    notes = [
-        note
-        for r in results
-        for note in ([r] if isinstance(r, str) else [f"{r.method}: {n}" for n in r.notes])
-    ]
+    notes = [note for r in results for note in ([r] if isinstance(r, str) else [f"{r.method}: {n}" for n in r.notes])]
     return [LOCAL, *list(dict.fromkeys(notes))[:6]]
 
 

@@ -1,7 +1,7 @@
 """Methods side by side on one loss."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -75,7 +75,7 @@ class Comparison(Result, Sequence[Row]):
         def cell(value: Any, form: str) -> str:
             return "–" if value is None else format(float(value), form).replace("inf", "∞")
 
-        columns = {
+        columns: dict[str, Callable[[Row], str]] = {
             "method": lambda row: row.method,
             "Δt": lambda row: "own" if row.dt is None else show(row.dt),
             "bound": lambda row: cell(row.max_dt, ".6g"),
@@ -87,9 +87,7 @@ class Comparison(Result, Sequence[Row]):
         else:
             columns["gradients"] = lambda row: f"{row.evaluations:,}"
         columns["error"] = lambda row: cell(row.error, ".1e")
-        columns["time"] = lambda row: (
-            f"{row.seconds * 1e3:.2g} ms" if row.seconds < 0.0995 else f"{row.seconds:.2f} s"
-        )
+        columns["time"] = lambda row: f"{row.seconds * 1e3:.2g} ms" if row.seconds < 0.0995 else f"{row.seconds:.2f} s"
         columns["outcome"] = lambda row: row.outcome.value
         return list(columns), [[column(row) for column in columns.values()] for row in self.rows]
 
@@ -102,7 +100,9 @@ class Comparison(Result, Sequence[Row]):
                 f"{show(self.lowest_loss)}; steps and gradients count up to there."
             )
         if self.point:
-            text += f" Bounds hold at the {'median ' * (self.starts > 1)}{self.point.kind} downhill from the flow's end."
+            text += (
+                f" Bounds hold at the {'median ' * (self.starts > 1)}{self.point.kind} downhill from the flow's end."
+            )
         return text
 
     def __str__(self) -> str:
@@ -125,9 +125,7 @@ def compare(
         raise ValueError("compare takes a list of methods; give at least one, as in [Euler(), RK4()].")
     sizes = list(dt) if isinstance(dt, list | tuple | np.ndarray) else [dt] * len(methods)
     if len(sizes) != len(methods):
-        raise ValueError(
-            f"There are {len(methods)} methods but {len(sizes)} step sizes; give one, or one a method."
-        )
+        raise ValueError(f"There are {len(methods)} methods but {len(sizes)} step sizes; give one, or one a method.")
     known = [x for method in methods for x in Training(loss, method).parameters]
     values = by_name(params, dict.fromkeys(known), complete=True)
     loss = loss.subs({x: values[name_of(x)] for x in loss.parameters})
@@ -138,24 +136,24 @@ def compare(
     jobs = []
     for method, size in zip(methods, sizes, strict=True):
         training = Training(loss, method, batches)
-        options = {"dt": size, "seed": seed, "params": {x: values[name_of(x)] for x in training.parameters}}
+        options: dict[str, Any] = {
+            "dt": size,
+            "seed": seed,
+            "params": {x: values[name_of(x)] for x in training.parameters},
+        }
         sweep(training, starts, time=min(time, 1e-9), **options)  # compiles
         began = perf_counter()
-        jobs.append(
-            (training, options, sweep(training, starts, time=time, **options), perf_counter() - began)
-        )
+        jobs.append((training, options, sweep(training, starts, time=time, **options), perf_counter() - began))
     lowest = np.nanmin(
         [floor, *(runs.loss[runs.outcome != Outcome.DIVERGED].min(initial=np.inf) for *_, runs, _ in jobs)]
     )
     lowest, rows = 0.0 if abs(lowest) < 1e-20 else float(lowest), []
     for training, options, runs, seconds in jobs:
         stopped = (
-            sweep(training, starts, time=time, target_loss=lowest + SOLVED, **options)
-            if np.isfinite(lowest)
-            else runs
+            sweep(training, starts, time=time, target_loss=lowest + SOLVED, **options) if np.isfinite(lowest) else runs
         )
         solved = stopped.loss <= lowest + SOLVED
-        finished = runs.time == time
+        finished = (runs.time == time) & (runs.outcome != Outcome.DIVERGED)
         errors = np.where(
             finished, np.linalg.norm(np.where(finished[:, None], runs.weights, 0) - true_ends, axis=1), np.inf
         )
@@ -196,9 +194,7 @@ def _destination(loss: Loss, ends: Floats) -> tuple[FixedPoint | None, float]:
     settled = sweep(Training(loss, Newton(descend=True)), ends, 1, steps=100, tol=1e-11)
     arrived = settled.outcome == Outcome.CONVERGED
     lowest = settled.loss[np.isfinite(settled.loss)].min(initial=np.inf)
-    best = settled.weights[arrived & (settled.loss <= settled.loss[arrived].min(initial=np.inf) + SOLVED)][
-        :200
-    ]
+    best = settled.weights[arrived & (settled.loss <= settled.loss[arrived].min(initial=np.inf) + SOLVED)][:200]
     if len(best):
         sharpness = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(best), posinf=0, neginf=0))[:, -1]
         with suppress(ValueError):

@@ -35,15 +35,11 @@ def assess(
     loss: Loss, weights: Floats, params: Mapping[str, Any], tol: float = TOLERANCE, lone: bool = False
 ) -> Assessment:
     """For each row of weights. A distance past `tol` is only known to be so."""
-    result = Assessment(
-        *for_each_row(loss, "assess", lambda: _judge(loss), params, weights, tol, lone=lone).T
-    )
+    result = Assessment(*for_each_row(loss, "assess", lambda: _judge(loss), params, weights, tol, lone=lone).T)
     doubtful = np.flatnonzero((result.distance <= tol) & (abs(result.loss) > _NO_LOSS))
     if loss.can_saturate and doubtful.size:
         own = {name: value[doubtful] for name, value in params.items()}
-        held = for_each_row(
-            loss, "plateau", lambda: partial(_is_held, loss), own, weights[doubtful], lone=lone
-        )
+        held = for_each_row(loss, "plateau", lambda: partial(_is_held, loss), own, weights[doubtful], lone=lone)
         result.distance[doubtful[held[:, 0] == 0]] = np.inf
     return result
 

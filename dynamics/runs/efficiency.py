@@ -72,9 +72,7 @@ def work_precision(
             runs = sweep(Training(loss, method), w, time / _STEPS, time=time)
         errors = abs(runs.weights - true).max(axis=1)
         kept = (
-            (runs.time == time)
-            & (errors > _RESOLVED * max(1, abs(true).max()))
-            & (errors < 10 * (1 + abs(true).max()))
+            (runs.time == time) & (errors > _RESOLVED * max(1, abs(true).max())) & (errors < 10 * (1 + abs(true).max()))
         )
         efforts.append(Effort(label(method), runs.evaluations[kept].astype(float), errors[kept]))
     return WorkPrecision(tuple(efforts), time)

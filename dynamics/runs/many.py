@@ -37,7 +37,7 @@ class Sweep(Result):
 
     @property
     def counts(self) -> dict[Outcome, int]:
-        return dict(Counter(self.outcome.flat).most_common())
+        return dict(Counter(self.outcome.ravel().tolist()).most_common())
 
     def __str__(self) -> str:
         counts = ", ".join(f"{count:,} {outcome}" for outcome, count in self.counts.items())
@@ -87,7 +87,6 @@ def sweep(
     rounds = math.ceil(count * (size + 10) / _CHUNK_VALUES / threads)
     length = max(1, math.ceil(count / max(1, rounds * threads)))
     run_chunks(work, [range(first, min(first + length, count)) for first in range(0, count, length)], threads)
-    columns = (losses, taken, times, evaluations, OUTCOMES[codes], REASONS[codes])
-    return Sweep(
-        weights.reshape(*plan.shape, size), *(column.reshape(plan.shape) for column in columns), plan.dt
-    )
+    columns = (losses, taken, times, evaluations, OUTCOMES[codes], REASONS[codes], plan.dt)
+    shaped: list[Any] = [column.reshape(plan.shape) for column in columns]
+    return Sweep(weights.reshape(*plan.shape, size), *shaped)

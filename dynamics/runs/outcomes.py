@@ -69,15 +69,17 @@ def endings(
     size = _size(end.progress.w)
     with np.errstate(all="ignore"):
         push = end.last_dt * final.slope
-        codes[
-            healthy & (end.moved <= _AT_REST * size) & (end.moved <= 1e-6 * push) & (push > _AT_REST * size)
-        ] = _CODES["spurious"]
+        codes[healthy & (end.moved <= _AT_REST * size) & (end.moved <= 1e-6 * push) & (push > _AT_REST * size)] = (
+            _CODES["spurious"]
+        )
     codes[healthy & (final.distance <= tol)] = _CODES["converged"]
     codes[(stops == Stop.OVERFLOW) | (healthy & ~np.isfinite(final.loss))] = _CODES["diverged"]
     if partial:
         codes[np.isnan(final.loss) & (size < _RUNAWAY)] = _CODES["undefined"]
-    grown = np.flatnonzero((size > _RUNAWAY) & (codes != _CODES["converged"]) & (codes != _CODES["diverged"]))
-    grown = grown[size[grown] > _RUNAWAY * _size(starts[grown])]
+    # A flow that blows up in finite time stalls long before it overflows.
+    limit = np.where(healthy, _RUNAWAY, _RUNAWAY**0.5)
+    grown = np.flatnonzero((size > limit) & (codes != _CODES["converged"]) & (codes != _CODES["diverged"]))
+    grown = grown[size[grown] > limit[grown] * _size(starts[grown])]
     if grown.size:
         codes[grown[~healthy[grown] | (final.loss[grown] > first_losses(grown))]] = _CODES["diverged"]
     return codes

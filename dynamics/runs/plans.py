@@ -17,7 +17,6 @@ from symbolic.formulas.stable import stabilise
 from symbolic.loss import Params, weight_array
 
 MAX_STEPS = 10**15
-DEFAULT_STEP_BUDGET = 5_000_000  # for a run to a given time whose step is not constant
 MAX_RESULT_BYTES = 8 << 30
 _STEP_NAMES = ("k", "step", "n", "t")
 
@@ -58,20 +57,14 @@ def make_plan(
     end = math.inf if time is None else _one(time, "time")
     if steps is not None:
         count = whole(steps, "steps", least=0)
+    elif adaptive or schedule is not None:  # so that it ends even if it never gets there
+        count = int(np.clip(1e9 / (training.loss.size * training.loss.objective.rows), 1e4, 1e6))
     else:
-        count = (
-            DEFAULT_STEP_BUDGET
-            if adaptive or schedule is not None
-            else int(min(end / sizes.min(initial=math.inf), MAX_STEPS)) + 2
-        )
+        count = int(min(end / sizes.min(initial=math.inf), MAX_STEPS)) + 2
     if count > MAX_STEPS:
-        raise ValueError(
-            f"That is more than the limit of {MAX_STEPS:.0e} steps; ask for fewer, or a larger dt."
-        )
+        raise ValueError(f"That is more than the limit of {MAX_STEPS:.0e} steps; ask for fewer, or a larger dt.")
     points = weight_array(starts, training.loss.size, "the start")
-    shapes = {"the starts": points.shape[:-1], "dt": sizes.shape} | {
-        name: x.shape for name, x in values.items()
-    }
+    shapes = {"the starts": points.shape[:-1], "dt": sizes.shape} | {name: x.shape for name, x in values.items()}
     try:
         shape = np.broadcast_shapes(*shapes.values())
     except ValueError:
@@ -125,14 +118,10 @@ def _schedule(
     elif not (isinstance(dt, sympy.Expr) and dt.free_symbols):
         return None, {}, []
     known = {*map(name_of, params or ()), *map(name_of, training.parameters)}
-    counters = [
-        x for x in dt.free_symbols if x == STEP or (name_of(x) in _STEP_NAMES and name_of(x) not in known)
-    ]
+    counters = [x for x in dt.free_symbols if x == STEP or (name_of(x) in _STEP_NAMES and name_of(x) not in known)]
     formula = stabilise(exact(dt).xreplace(dict.fromkeys(counters, STEP)))
     # So that other numbers do not recompile.
-    numbers = list(
-        sympy.ordered(formula.atoms(sympy.Rational) - {p.exp for p in formula.atoms(sympy.Pow)} - {0, 1})
-    )
+    numbers = list(sympy.ordered(formula.atoms(sympy.Rational) - {p.exp for p in formula.atoms(sympy.Pow)} - {0, 1}))
     slots = {number: sympy.Symbol(f"schedule {index}", real=True) for index, number in enumerate(numbers)}
     constants = {slot.name: np.asarray(float(number)) for number, slot in slots.items()}
     return formula.xreplace(slots), constants, list(formula.free_symbols - {STEP})

@@ -43,7 +43,7 @@ class Runner:
         )
         key = (identity(training.method), training.batches, tuple(plan.params), mode)
         self.lone = lone
-        start = (np.zeros(self.loss.size), Orders(*[0.0] * 7, blank(plan.params)))
+        start = (np.zeros(self.loss.size), Orders._make([0.0] * 7 + [blank(plan.params)]))
         memory = kept(self.loss, ("state", key), lambda: result_shape(beginning(training, mode), start)[0])
         self.shape = End(0.0, 0.0, 0.0, Progress(0.0, 0.0, 0.0, 0.0, start[0], memory))
         self.begin = None
@@ -79,9 +79,7 @@ class Runner:
         starts, params = plan.starts[chosen], {name: value[chosen] for name, value in plan.params.items()}
         keys = 0.0
         if self.seeded:
-            keys = uniform(
-                ArrayOps(), np.random.default_rng(plan.seed).random(), np.arange(runs.start, runs.stop)
-            )
+            keys = uniform(ArrayOps(), np.random.default_rng(plan.seed).random(), np.arange(runs.start, runs.stop))
         orders = self._orders(count, plan.dt[chosen], keys, params)
         begun = self.begin(np.hstack([starts, orders])).results if self.begin else np.zeros((count, 1))
         ends = side_by_side(count, Stop.FINISHED, math.inf, 0, 0, 0, begun[:, -1], 0, starts, begun[:, :-1])

@@ -73,14 +73,10 @@ def simulate(
     """
     plan = make_plan(training, start, dt, steps, time, tol, seed, params)
     if plan.shape:
-        raise ValueError(
-            "simulate takes one start, one dt and one value of each parameter; for arrays, use sweep."
-        )
+        raise ValueError("simulate takes one start, one dt and one value of each parameter; for arrays, use sweep.")
     values = plan.steps * (training.loss.size + 2)
     every = (
-        max(1, math.ceil(values / _RECORDED_VALUES))
-        if record_every is None
-        else whole(record_every, "record_every")
+        max(1, math.ceil(values / _RECORDED_VALUES)) if record_every is None else whole(record_every, "record_every")
     )
     require_memory(values / every, "raise record_every")
     runner = Runner(training, plan, every, lone=True)

@@ -16,7 +16,9 @@ from symbolic.readings.trees import map_tree
 
 _OVERFLOW = 1e300  # of the weights' squared length
 _SLACK = 1e-6  # a time within this part of a step from the end is the end
-_MAX_IDLE_TURNS = 200
+_NEGLIGIBLE = 1e-10  # of the time so far
+_WORK_A_STEP = 200
+_MAX_IDLE_TURNS = 500
 
 
 class Stop(IntEnum):
@@ -36,7 +38,7 @@ class Progress(NamedTuple):
     steps: Any
     time: Any
     evaluations: Any
-    idle: Any  # attempts in a row that did not advance the time
+    idle: Any  # recent attempts that hardly advanced the time
     w: Any
     memory: Any  # the method's state
 
@@ -110,7 +112,8 @@ def stepping(training: Training, mode: Mode) -> Body:
 
         steps, time, idle = old.steps + 1, old.time + elapsed, old.idle
         if elapsed is not dt:
-            steps, idle = old.steps + ops.where(elapsed > 0, 1, 0), ops.where(time > old.time, 0, idle + 1)
+            steps = old.steps + ops.where(elapsed > 0, 1, 0)
+            idle = ops.where(elapsed > _NEGLIGIBLE * time, 0.99 * idle, idle + 1)
             faults.append((idle > _MAX_IDLE_TURNS, Stop.STALLED))
         elif mode.schedule is None:
             time = steps * asked  # a running sum would drift
@@ -118,6 +121,8 @@ def stepping(training: Training, mode: Mode) -> Body:
             w = ops.where(dt > 0, w, old.w)
             faults = [(~(asked >= 0), Stop.BAD_SCHEDULE), (faults[0][0] & (dt > 0), Stop.STEP_FAILED)]
         done = steps >= orders.steps
+        if adaptive and mode.timed:  # the limit on steps is one on work, and implicit steps can be dear
+            done |= old.evaluations > _WORK_A_STEP * orders.steps
         stop: Value = float(Stop.FINISHED)
         if mode.timed:
             arrived = orders.time - time <= (1e-15 * time if adaptive else _SLACK * asked)

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import sympy
 
-from integrators.contract import NONNEGATIVE, Field, Method, Setting, Step, Value
+from integrators.contract import FRACTION, NONNEGATIVE, Field, Method, Setting, Step, Value
 from integrators.optimizers.gradients import gradient
 
 
@@ -55,7 +55,7 @@ class Nesterov(Method):
     momentum: Setting = 0.9
     weight_decay: Setting = 0
 
-    ranges: ClassVar = {"momentum": NONNEGATIVE, "weight_decay": NONNEGATIVE}
+    ranges: ClassVar = {"momentum": FRACTION, "weight_decay": NONNEGATIVE}
 
     def init(self, field: Field, w: Value, dt: Value) -> Any:
         return Velocity(0 * w)

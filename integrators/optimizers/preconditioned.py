@@ -47,17 +47,13 @@ class Adagrad(Preconditioned):
     }
 
     def init(self, field: Field, w: Value, dt: Value) -> Any:
-        return Sums(
-            0 * w + field.ops.const(self.initial_accumulator_value), None if self.lr_decay == 0 else 0.0
-        )
+        return Sums(0 * w + field.ops.const(self.initial_accumulator_value), None if self.lr_decay == 0 else 0.0)
 
     def step(self, field: Field, w: Value, state: Sums, dt: Value) -> Step:
         ops, g = field.ops, gradient(field, w, self.weight_decay)
         s = state.s + g * g
         size = dt if state.t is None else dt / (1 + ops.const(self.lr_decay) * state.t)
-        return Step(
-            w - size * g / self.divisor(ops, s), Sums(s, None if state.t is None else state.t + 1), dt
-        )
+        return Step(w - size * (g / self.divisor(ops, s)), Sums(s, None if state.t is None else state.t + 1), dt)
 
 
 class Squares(NamedTuple):
@@ -120,9 +116,7 @@ class Adam(Preconditioned):
 
     def __post_init__(self) -> None:
         if not isinstance(self.betas, tuple | list) or len(self.betas) != 2:
-            raise ValueError(
-                f"{type(self).__name__} has betas={self.betas!r}; give a pair such as (0.9, 0.999)."
-            )
+            raise ValueError(f"{type(self).__name__} has betas={self.betas!r}; give a pair such as (0.9, 0.999).")
         object.__setattr__(self, "betas", tuple(self.betas))
         super().__post_init__()
 
@@ -140,7 +134,7 @@ class Adam(Preconditioned):
         v, c2 = average(ops, state.v, g * g, second), average(ops, state.c2, 1, second)
         peak = ops.maximum(v, state.peak) if self.amsgrad else None
         divisor = self.divisor(ops, (peak if self.amsgrad else v) * (1 / c2))
-        return Step(w - (dt / c1) * m / divisor, Moments(m, v, c1, c2, peak), dt)
+        return Step(w - (dt / c1) * (m / divisor), Moments(m, v, c1, c2, peak), dt)
 
 
 @dataclass(frozen=True)

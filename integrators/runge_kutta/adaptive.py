@@ -51,9 +51,7 @@ class Adaptive(Method):
         """The same tableau with a fixed step."""
         return RungeKutta(self.tableau, type(self).__name__)
 
-    def squared_error(
-        self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value
-    ) -> Value:
+    def squared_error(self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value) -> Value:
         """The estimate's mean square, after multiplying by `weights`. The last rate is that at the new `w`."""
         raise NotImplementedError
 
@@ -77,9 +75,7 @@ class Adaptive(Method):
         following = ops.minimum(
             h * ops.where(sound, ops.minimum(ops.maximum(wanted, _SHRINK), _GROW), _SHRINK), _LONGEST_STEP
         )
-        w, rate, peak, elapsed = ops.where(
-            sound & (error <= 1), (new, rate, peak, h), (w, state.rate, state.peak, 0)
-        )
+        w, rate, peak, elapsed = ops.where(sound & (error <= 1), (new, rate, peak, h), (w, state.rate, state.peak, 0))
         return Step(w, Control(following, rate, peak), elapsed)
 
 
@@ -108,9 +104,7 @@ class DormandPrince(Adaptive):
     )
     _ERROR = _exact(["71/57600", 0, "-71/16695", "71/1920", "-17253/339200", "22/525", "-1/40"])
 
-    def squared_error(
-        self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value
-    ) -> Value:
+    def squared_error(self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value) -> Value:
         return _mean_square(field.ops, combine(field.ops, h, self._ERROR, rates) * weights)
 
 
@@ -134,9 +128,7 @@ class DOP853(Adaptive):
     def tableau(self) -> Tableau:
         return _dop853()[0]
 
-    def squared_error(
-        self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value
-    ) -> Value:
+    def squared_error(self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value) -> Value:
         ops = field.ops
         fifth, third = (_mean_square(ops, combine(ops, h, row, rates) * weights) for row in _dop853()[1:])
         return ops.where(fifth <= 0, 0, fifth * (fifth / (fifth + 0.01 * third)))
@@ -149,9 +141,7 @@ class AdaptiveSDIRK(Adaptive):
     tableau = SDIRK.tableau
     _ERROR = _exact(["-3/16", "-27/32", "25/32", 0, "1/4", 0])
 
-    def squared_error(
-        self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value
-    ) -> Value:
+    def squared_error(self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value) -> Value:
         # The order-3 formula does not damp stiff directions, so its error is passed through the stage's matrix.
         errors = field.solve(
             w,

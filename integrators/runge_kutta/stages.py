@@ -18,15 +18,14 @@ class Stages(NamedTuple):
 
 def combine(ops: Ops, dt: Value, weights: Sequence[sympy.Expr], rates: Sequence[Value]) -> Value:
     """Δt·Σ weight·rate."""
-    terms = [
-        (dt * ops.const(weight)) * rate for weight, rate in zip(weights, rates, strict=True) if weight != 0
-    ]
+    terms = [(dt * ops.const(weight)) * rate for weight, rate in zip(weights, rates, strict=True) if weight != 0]
     return sum(terms[1:], terms[0]) if terms else 0
 
 
 def run_stages(field: Field, tableau: Tableau, w: Value, dt: Value, first_rate: Value = None) -> Stages:
     """`first_rate` is rate(w), where it is already known."""
-    ops, rates, ok = field.ops, [], True
+    ops, ok = field.ops, True
+    rates: list[Value] = []
     for i, row in enumerate(tableau.a):
         z = base = w + combine(ops, dt, row[:i], rates)
         if row[i] == 0:

@@ -19,9 +19,7 @@ def coefficient(value: Any) -> sympy.Expr:
     try:
         return sympy.Rational(str(value))
     except (TypeError, ValueError, ZeroDivisionError):
-        raise ValueError(
-            f"A tableau cannot hold {value!r}; give numbers or fractions such as '1/6'."
-        ) from None
+        raise ValueError(f"A tableau cannot hold {value!r}; give numbers or fractions such as '1/6'.") from None
 
 
 @dataclass(frozen=True, init=False)
@@ -40,9 +38,7 @@ class Tableau:
         given = [list(row) for row in a] + [list(b)]
         stages = len(given[-1])
         if not 1 <= stages <= MAX_STAGES or len(given) != stages + 1 or max(map(len, given)) > stages:
-            raise ValueError(
-                f"A tableau has 1 to {MAX_STAGES} stages; give one row of a and one entry of b for each."
-            )
+            raise ValueError(f"A tableau has 1 to {MAX_STAGES} stages; give one row of a and one entry of b for each.")
         rows = [tuple(map(coefficient, row + [0] * (stages - len(row)))) for row in given]
         if any(any(row[i + 1 :]) or (i < stages and row[i].is_negative) for i, row in enumerate(rows)):
             raise ValueError(
@@ -51,9 +47,7 @@ class Tableau:
         # Five digits or more mark a decimal as rounded.
         digits = [len(text.partition(".")[2]) for row in given for text in map(str, row) if "(" not in text]
         rounded = [count for count in digits if count >= 5]
-        vars(self).update(
-            a=tuple(rows[:-1]), b=rows[-1], precision=10.0 ** -min(*rounded, 15) if rounded else 0.0
-        )
+        vars(self).update(a=tuple(rows[:-1]), b=rows[-1], precision=10.0 ** -min(*rounded, 15) if rounded else 0.0)
         if not self._holds(()):
             raise ValueError(f"The weights b add up to {sum(self.b)}; make them add up to 1.")
 

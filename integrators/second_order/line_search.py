@@ -37,13 +37,9 @@ class Backtracking(Method):
         gain, shrink = ops.const(self.sufficient) * ops.dot(rate, rate), ops.const(self.shrink)
 
         def too_long(length: Value) -> Value:
-            return ~_lowers(ops, value, field.value(w + length * rate), length * gain) & _moves(
-                ops, w, length * rate
-            )
+            return ~_lowers(ops, value, field.value(w + length * rate), length * gain) & _moves(ops, w, length * rate)
 
-        return Step(
-            w + ops.iterate(too_long, lambda length: shrink * length, dt, 20 * _MAX_TRIALS) * rate, state, dt
-        )
+        return Step(w + ops.iterate(too_long, lambda length: shrink * length, dt, 20 * _MAX_TRIALS) * rate, state, dt)
 
 
 class _Bracket(NamedTuple):
@@ -105,7 +101,5 @@ class ExactLineSearch(Method):
 
         guess = newton(0, descent)
         first = ops.where((guess > 0) & (guess < math.inf), guess, dt)
-        end = ops.iterate(
-            searching, attempt, _Bracket(0.0, math.inf, first, 0.0, ~(descent > 0)), _MAX_TRIALS
-        )
+        end = ops.iterate(searching, attempt, _Bracket(0.0, math.inf, first, 0.0, ~(descent > 0)), _MAX_TRIALS)
         return Step(w + end.low * rate, state, dt)

@@ -90,6 +90,4 @@ class LBFGS(QuasiNewton):
         return direction
 
     def learn(self, ops: Ops, state: History, s: Value, y: Value) -> History:
-        return state._replace(
-            pairs=((s, y, 1 / ops.dot(s, y)), *state.pairs[:-1]), scale=ops.dot(s, y) / ops.dot(y, y)
-        )
+        return state._replace(pairs=((s, y, 1 / ops.dot(s, y)), *state.pairs[:-1]), scale=ops.dot(s, y) / ops.dot(y, y))

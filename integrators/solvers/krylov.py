@@ -57,9 +57,7 @@ def conjugate_residuals(
         if convex:
             length = ops.where(energy > 0, length, ops.where(x.least_curvature < math.inf, 0, 1))
         least = ops.minimum(energy / ops.dot(x.residual, x.residual), x.least_curvature)
-        return _Iterate(
-            x.solution + length * direction, x.residual - length * image, direction, image, energy, least
-        )
+        return _Iterate(x.solution + length * direction, x.residual - length * image, direction, image, energy, least)
 
     zero = 0 * unit
     end = ops.iterate(unfinished, improve, _Iterate(zero, unit, zero, zero, 1.0, 1.0 * math.inf), limit)

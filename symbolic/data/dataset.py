@@ -1,5 +1,6 @@
 """Rows of inputs with their targets."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from os import PathLike
@@ -11,6 +12,8 @@ import sympy
 from symbolic.data.tables import read_table
 from symbolic.formulas.names import substitute
 from symbolic.formulas.numbers import exact
+
+_WRITTEN_NUMBER = re.compile(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+|/[0-9]+)?\s*")
 
 
 class Dataset:
@@ -63,9 +66,7 @@ class Dataset:
     def threshold(self) -> float:
         """The output that parts true from false: midway between the lowest and the highest target."""
         targets = self.targets.astype(np.float64)
-        levels = (
-            targets if np.ptp(targets) else self.inputs.astype(np.float64)
-        )  # a constant gate has only its encoding
+        levels = targets if np.ptp(targets) else self.inputs.astype(np.float64)  # a constant gate has only its encoding
         return float(levels.min() + levels.max()) / 2
 
     def __len__(self) -> int:
@@ -82,28 +83,22 @@ def _matrix(values: Any, what: str) -> Any:
         raise ValueError(f"The rows of the {what} differ in length; give each the same columns.") from None
     array = array[:, None] if array.ndim == 1 else array
     if array.ndim != 2 or not array.size:
-        raise ValueError(
-            f"The {what} have shape {array.shape}; give a table with at least one row and column."
-        )
+        raise ValueError(f"The {what} have shape {array.shape}; give a table with at least one row and column.")
     if array.dtype.kind in "biuf":
         array = array.astype(np.float64)
         if not np.isfinite(array).all():
             row, column = np.argwhere(~np.isfinite(array))[0] + 1
-            raise ValueError(
-                f"Row {row}, column {column} of the {what} is missing or infinite; fill or drop it."
-            )
+            raise ValueError(f"Row {row}, column {column} of the {what} is missing or infinite; fill or drop it.")
         return array
     for (row, column), entry in np.ndenumerate(array):
         # Text that names something is a label far more often than a symbol.
-        if isinstance(entry, str) and any(letter.isalpha() and letter not in "eE" for letter in entry):
+        if entry is None or entry != entry or (isinstance(entry, str) and not _WRITTEN_NUMBER.fullmatch(entry)):
             raise ValueError(
-                f"Row {row + 1}, column {column + 1} of the {what} is the text {str(entry)!r}; "
+                f"Row {row + 1}, column {column + 1} of the {what} is missing or text ({entry}); "
                 "give a number or a SymPy symbol."
             )
     return array.astype(object)
 
 
 def _names(given: Any, stem: str, count: int) -> tuple[str, ...]:
-    return tuple(map(str, given)) or (
-        (stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count))
-    )
+    return tuple(map(str, given)) or ((stem,) if count == 1 else tuple(f"{stem}{i + 1}" for i in range(count)))

@@ -68,16 +68,12 @@ def _truths(name: str | Sequence[Any], inputs: int) -> list[bool]:
     table = _TRUTH_TABLES.get(key, key)
     if not table or set(table) - {"0", "1"}:
         names = ", ".join([*_ANY_INPUTS, *_TRUTH_TABLES])
-        raise ValueError(
-            f"There is no gate named {name!r}; give a truth table such as 0110, or one of {names}."
-        )
+        raise ValueError(f"There is no gate named {name!r}; give a truth table such as 0110, or one of {names}.")
     return [digit == "1" for digit in table]
 
 
 def _levels(pair: Sequence[Any], what: str) -> list[Any]:
     levels = [exact(level) for level in pair]
     if len(levels) != 2 or levels[0] == levels[1]:
-        raise ValueError(
-            f"The {what} must be two different values, (false, true); give a pair such as (0, 1)."
-        )
+        raise ValueError(f"The {what} must be two different values, (false, true); give a pair such as (0, 1).")
     return [int(level) if level.is_Integer else level for level in levels]

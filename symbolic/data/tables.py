@@ -51,9 +51,7 @@ def read_table(path: str | PathLike[str], targets: Sequence[str], inputs: Sequen
         raise ValueError(f"{path} has a header but no rows; add the data below it.")
     wanted = [_column(names, name) for name in targets]
     if inputs is None:
-        given = [
-            i for i, name in enumerate(names) if i not in wanted and (name or any(row[i] for _, row in rows))
-        ]
+        given = [i for i, name in enumerate(names) if i not in wanted and (name or any(row[i] for _, row in rows))]
     else:
         given = [_column(names, name) for name in inputs]
     if not given or set(given) & set(wanted):
@@ -71,9 +69,7 @@ def read_table(path: str | PathLike[str], targets: Sequence[str], inputs: Sequen
 def _text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ValueError(
-                f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB; use a sample of its rows."
-            )
+            raise ValueError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB; use a sample of its rows.")
         return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ValueError(f"Cannot read {path}: {error.strerror}; check the path.") from None

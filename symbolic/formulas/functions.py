@@ -31,6 +31,20 @@ def plain(expression: Any) -> Any:
     return expression.replace(lambda part: isinstance(part, Special), lambda part: part.plain())
 
 
+class Bracket(Special):
+    """Its argument. It keeps SymPy from multiplying c·(a - b) out into terms that cancel."""
+
+    def fdiff(self, argindex: int = 1) -> sympy.Expr:
+        return sympy.S.One
+
+    def plain(self) -> sympy.Expr:
+        return self.args[0]
+
+    @staticmethod
+    def compute(ops: Any, *args: Value) -> Value:
+        return args[0]
+
+
 class Logistic(Special):
     def fdiff(self, argindex: int = 1) -> sympy.Expr:
         return self * Logistic(-self.args[0])

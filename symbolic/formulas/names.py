@@ -9,11 +9,10 @@ from typing import Any, TypeVar
 import sympy
 
 T = TypeVar("T")
-Name = str | sympy.Symbol
 
 
 @lru_cache(maxsize=4096)
-def name_of(symbol: Name) -> str:
+def name_of(symbol: str | sympy.Symbol) -> str:
     """The name that identifies a symbol. Greek letters are spelled out, so `μ` is `mu`."""
     return "".join(map(_spelled, unicodedata.normalize("NFKC", str(symbol))))
 
@@ -57,9 +56,7 @@ def real_twins(symbols: Iterable[sympy.Symbol]) -> dict[sympy.Symbol, sympy.Symb
     return {symbol: sympy.Symbol(symbol.name, real=True) for symbol in symbols if not symbol.is_real}
 
 
-def by_name(
-    given: Mapping[Any, T] | None, known: Iterable[sympy.Symbol], *, complete: bool = False
-) -> dict[str, T]:
+def by_name(given: Mapping[Any, T] | None, known: Iterable[sympy.Symbol], *, complete: bool = False) -> dict[str, T]:
     """Key a user's values by name. Refuses an unknown name and, if `complete`, a missing one."""
     names = [name_of(symbol) for symbol in known]
     values: dict[str, T] = {}
@@ -72,7 +69,5 @@ def by_name(
         values[name_of(key)] = value
     missing = [name for name in names if name not in values]
     if complete and missing:
-        raise ValueError(
-            f"This needs a number for {', '.join(missing)}; pass it as in params={{'{missing[0]}': 1}}."
-        )
+        raise ValueError(f"This needs a number for {', '.join(missing)}; pass it as in params={{'{missing[0]}': 1}}.")
     return values

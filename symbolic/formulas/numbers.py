@@ -26,9 +26,7 @@ def exact(value: Any) -> sympy.Expr:
         return sympy.Rational(value.numerator, value.denominator)
     if isinstance(value, numbers.Real | Decimal) and math.isfinite(value):
         return sympy.Rational(*Decimal(str(value)).as_integer_ratio())
-    raise ValueError(
-        f"Cannot use {value!r} here; give a finite real number, a formula or a SymPy expression."
-    )
+    raise ValueError(f"Cannot use {value!r} here; give a finite real number, a formula or a SymPy expression.")
 
 
 def floats(values: Any, what: str) -> Floats:
@@ -46,6 +44,7 @@ def floats(values: Any, what: str) -> Floats:
 
 def whole(value: Any, what: str, least: int = 1) -> int:
     """A count such as 1000 or 1e3, which must be at least `least`."""
+    count: Any = value
     if not isinstance(value, numbers.Real) or not math.isfinite(value) or value % 1 or value < least:
         raise ValueError(f"{what} must be a whole number of at least {least}, not {value!r}.")
-    return math.floor(value)
+    return int(count)

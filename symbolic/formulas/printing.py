@@ -26,8 +26,7 @@ class _Text(StrPrinter):  # type: ignore[misc]
 
     def _print_And(self, condition: sympy.And) -> str:
         return " and ".join(
-            f"({self._print(x)})" if x.func is sympy.Or else self._print(x)
-            for x in sympy.ordered(condition.args)
+            f"({self._print(x)})" if x.func is sympy.Or else self._print(x) for x in sympy.ordered(condition.args)
         )
 
     def _print_Or(self, condition: sympy.Or) -> str:
@@ -59,7 +58,5 @@ def latex(expression: Any) -> str:
         if symbol.name == "dt":
             names[symbol] = r"\Delta t"
         elif parts := indices(symbol):
-            names[symbol] = (
-                f"{{{sympy.latex(sympy.Symbol(parts[0]))}^{{({parts[1]})}}_{{{','.join(parts[2])}}}}}"
-            )
+            names[symbol] = f"{{{sympy.latex(sympy.Symbol(parts[0]))}^{{({parts[1]})}}_{{{','.join(parts[2])}}}}}"
     return str(sympy.latex(expression, symbol_names=names))

@@ -24,8 +24,15 @@ MAX_DIGITS = 1_000
 
 FUNCTIONS: dict[str, Callable[..., sympy.Expr]] = {
     **{name: function for function, name in PRIMITIVES.items() if name != "pow"},
-    **{"ln": sympy.log, "arctan": sympy.atan, "arcsin": sympy.asin, "arccos": sympy.acos},
-    **{"abs": sympy.Abs, "sign": sympy.sign, "floor": sympy.floor, "max": sympy.Max, "min": sympy.Min},
+    "ln": sympy.log,
+    "arctan": sympy.atan,
+    "arcsin": sympy.asin,
+    "arccos": sympy.acos,
+    "abs": sympy.Abs,
+    "sign": sympy.sign,
+    "floor": sympy.floor,
+    "max": sympy.Max,
+    "min": sympy.Min,
     "sqrt": lambda x: sympy.sqrt(x),
     "relu": lambda x: sympy.Max(0, x),
     "logistic": lambda x: Logistic(x).plain(),
@@ -59,9 +66,7 @@ def read_formula(text: str) -> sympy.Expr:
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        found = [
-            _Token(m.lastgroup or "", m[0].translate(_PLAIN), m.start() + 1) for m in _TOKEN.finditer(text)
-        ]
+        found = [_Token(m.lastgroup or "", m[0].translate(_PLAIN), m.start() + 1) for m in _TOKEN.finditer(text)]
         self.ahead = [_Token("end", "", len(text) + 1), *reversed(found)]
         self.depth = 0
 
@@ -147,9 +152,7 @@ class _Parser:
 
     def call(self, name: _Token) -> sympy.Expr:
         if name.text.lower() not in FUNCTIONS:
-            self.refuse(
-                name, f"no such function; write a product with *, or use {', '.join(sorted(FUNCTIONS))}"
-            )
+            self.refuse(name, f"no such function; write a product with *, or use {', '.join(sorted(FUNCTIONS))}")
         arguments = [self.sum()]
         while self.take(","):
             arguments.append(self.sum())
@@ -165,16 +168,10 @@ class _Parser:
         if value.has(sympy.zoo, sympy.nan, sympy.oo, -sympy.oo, sympy.I) or (
             value.is_number and not value.evalf().is_real
         ):
-            self.refuse(
-                token, "this is not a real number; check for a division by 0 or a negative root or log"
-            )
+            self.refuse(token, "this is not a real number; check for a division by 0 or a negative root or log")
         scale = value.as_coeff_Mul(rational=True)[0]
-        if max(abs(scale.p), scale.q) > 10**MAX_DIGITS or (
-            value.is_number and abs(value.evalf()) > sys.float_info.max
-        ):
-            self.refuse(
-                token, f"a number here is past the limit of 1e308 or {MAX_DIGITS:,} digits; rescale it"
-            )
+        if max(abs(scale.p), scale.q) > 10**MAX_DIGITS or (value.is_number and abs(value.evalf()) > sys.float_info.max):
+            self.refuse(token, f"a number here is past the limit of 1e308 or {MAX_DIGITS:,} digits; rescale it")
         if value.is_Pow and value.exp.is_number and abs(value.exp) > MAX_EXPONENT:
             self.refuse(token, f"the exponent is past the limit of {MAX_EXPONENT:,}; use a smaller one")
         return value

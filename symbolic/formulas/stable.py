@@ -24,7 +24,12 @@ def stabilise(expression: sympy.Expr) -> sympy.Expr:
     """The form that is evaluated and differentiated. Refuses a function that no reading can evaluate."""
     rewritten = expression.doit().replace(lambda part: bool(part.args and part.free_symbols), _rewrite)
     # Last, because the rules above look for 1 + exp(x) and 1 - exp(x).
-    return rewritten.replace(_is_exp_minus_one, lambda part: -part.args[0] * f.Expm1(_exponent(part)))
+    rewritten = rewritten.replace(_is_exp_minus_one, lambda part: -part.args[0] * f.Expm1(_exponent(part)))
+    return rewritten.replace(_is_power_of_sum, lambda part: f.Bracket(part.base) ** part.exp)
+
+
+def _is_power_of_sum(part: sympy.Basic) -> bool:
+    return bool(part.is_Pow and part.base.is_Add and part.exp.is_Integer and part.exp > 1 and part.free_symbols)
 
 
 def _rewrite(part: sympy.Basic) -> sympy.Basic:
@@ -120,9 +125,7 @@ def _cancel_exponentials(part: sympy.Mul) -> sympy.Expr:
 
 
 def _is_exp_minus_one(part: sympy.Basic) -> bool:
-    return bool(
-        part.is_Add and len(part.args) == 2 and part.args[0].is_Number and _exponent(part) is not None
-    )
+    return bool(part.is_Add and len(part.args) == 2 and part.args[0].is_Number and _exponent(part) is not None)
 
 
 def _exponent(part: sympy.Add) -> sympy.Expr | None:

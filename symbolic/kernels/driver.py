@@ -90,9 +90,7 @@ def write_driver(
         run.lines += [f"br i1 {busy}, label %work, label %finished", "finished:", "ret i32 0"]
         run.start_block("work")
         live = run.load("%lanes", 0, is_condition=True)
-        names = {
-            node: run.load("%lanes", STATE + index, node.is_condition) for index, node in enumerate(inputs)
-        }
+        names = {node: run.load("%lanes", STATE + index, node.is_condition) for index, node in enumerate(inputs)}
         types = ["i64", *(run.type(inputs[index]) for index in changing)]
         with run.repeat(types, [fuel, *(names[inputs[index]] for index in changing)]) as (variables, inner):
             names.update(zip((inputs[index] for index in changing), variables[1:], strict=True))
@@ -111,9 +109,7 @@ def write_driver(
             run.store("%lanes", STATE + len(inputs) + index, value, node.is_condition)
         outer += [fuelled, fuel]
     run.lines.append("ret i32 1")
-    module.parts["run"] = run.define(
-        f"i32 @run({_ARGUMENTS}, ptr noalias %data, ptr noalias %log, i64 %fuel)"
-    )
+    module.parts["run"] = run.define(f"i32 @run({_ARGUMENTS}, ptr noalias %data, ptr noalias %log, i64 %fuel)")
     return str(module)
 
 

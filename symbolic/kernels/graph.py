@@ -78,9 +78,7 @@ class Node:
         return self.graph.apply("pow", base, self)
 
     def __bool__(self) -> bool:
-        raise TypeError(
-            "A traced value is unknown until the run; use ops.where or ops.iterate, not if or while."
-        )
+        raise TypeError("A traced value is unknown until the run; use ops.where or ops.iterate, not if or while.")
 
 
 @dataclass(eq=False)
@@ -140,9 +138,7 @@ class Graph:
         self.depth -= 1
         return Region(inputs, results, captured, [n for n in nodes if n.depth > self.depth])
 
-    def enter(
-        self, op: str, region: Region, args: Sequence[Node], like: Sequence[Node], count: int = 0
-    ) -> list[Node]:
+    def enter(self, op: str, region: Region, args: Sequence[Node], like: Sequence[Node], count: int = 0) -> list[Node]:
         """Record a use of a region, and give a node for each of its outputs."""
         whole = self.node(op, [*args, *region.captured], (region, count))
         return [self.node("pick", [whole], index, node.is_condition) for index, node in enumerate(like)]
@@ -201,9 +197,7 @@ def _add(graph: Graph, a: Node, b: Node) -> Node:
     if _is(a, 0) or _is(b, 0):
         return b if _is(a, 0) else a
     # Which product is fused depends on the operands' places alone, so equal code rounds equally.
-    if unsigned(b)[1].op != "mul" and (
-        unsigned(a)[1].op == "mul" or unsigned(a)[1].index > unsigned(b)[1].index
-    ):
+    if unsigned(b)[1].op != "mul" and (unsigned(a)[1].op == "mul" or unsigned(a)[1].index > unsigned(b)[1].index):
         a, b = b, a
     minus, term = unsigned(b)
     if minus:

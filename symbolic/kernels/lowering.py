@@ -40,9 +40,7 @@ class Module:
 
     def inlines(self, region: Region) -> bool:
         simple = not any(node.op in ("call", "loop", "sum") for node in region.nodes)
-        return self.uses[region] == 1 or (
-            simple and (self.uses[region] - 1) * len(region.nodes) <= INLINE_BUDGET
-        )
+        return self.uses[region] == 1 or (simple and (self.uses[region] - 1) * len(region.nodes) <= INLINE_BUDGET)
 
     def __str__(self) -> str:
         return "\n".join([*self.parts.values(), 'attributes #0 = { nounwind "prefer-vector-width"="512" }'])
@@ -88,9 +86,7 @@ class Function:
         return self.first_lane(first, self.vector())
 
     def first_lane(self, value: str, source: str) -> str:
-        return self.emit(
-            f"shufflevector {source} {value}, {source} poison, {self.vector('i32')} zeroinitializer"
-        )
+        return self.emit(f"shufflevector {source} {value}, {source} poison, {self.vector('i32')} zeroinitializer")
 
     def any(self, condition: str) -> str:
         mask = self.emit(f"bitcast {self.vector('i1')} {condition} to i{self.width}")
@@ -106,9 +102,7 @@ class Function:
     def store(self, memory: str, index: int, value: str, is_condition: bool = False) -> None:
         if is_condition:
             value = self.emit(f"uitofp {self.vector('i1')} {value} to {self.vector()}")
-        self.lines.append(
-            f"store {self.vector()} {value}, ptr {self.slot(memory, index * self.width)}, align 8"
-        )
+        self.lines.append(f"store {self.vector()} {value}, ptr {self.slot(memory, index * self.width)}, align 8")
 
     @contextmanager
     def repeat(self, types: Sequence[str], start: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
@@ -141,9 +135,7 @@ class Function:
         if op == "constant":
             return f"splat (i1 {int(node.detail)})" if node.is_condition else self.constant(node.detail)
         if op in _ARITHMETIC or op in _COMPARISONS:
-            return self.emit(
-                f"{(_ARITHMETIC | _COMPARISONS)[op]} {self.type(node.args[0])} {args[0]}, {args[1]}"
-            )
+            return self.emit(f"{(_ARITHMETIC | _COMPARISONS)[op]} {self.type(node.args[0])} {args[0]}, {args[1]}")
         if op.startswith("bit_"):
             a, b = (self.emit(f"bitcast {doubles} {x} to {self.vector('i64')}") for x in args)
             result = self.emit(f"{op.removeprefix('bit_')} {self.vector('i64')} {a}, {b}")
@@ -191,14 +183,10 @@ class Function:
         integers = self.vector("i32")
         whole = self.emit(f"freeze {integers} " + self.emit(f"fptosi {doubles} {index} to {integers}"))
         inside = self.emit(f"icmp ult {integers} {whole}, splat (i32 {rows})")
-        safe = self.emit(
-            f"select {self.vector('i1')} {inside}, {integers} {whole}, {integers} zeroinitializer"
-        )
+        safe = self.emit(f"select {self.vector('i1')} {inside}, {integers} {whole}, {integers} zeroinitializer")
         result = "poison"
         for lane in range(self.width):
-            row = self.emit(
-                "zext i32 " + self.emit(f"extractelement {integers} {safe}, i32 {lane}") + " to i64"
-            )
+            row = self.emit("zext i32 " + self.emit(f"extractelement {integers} {safe}, i32 {lane}") + " to i64")
             value = self.emit(f"load double, ptr {self.slot(column, row)}")
             result = self.emit(f"insertelement {doubles} {result}, double {value}, i32 {lane}")
         return result
@@ -210,9 +198,7 @@ class Function:
         name = f"subroutine.{list(self.module.uses).index(region)}.{self.width}"
         if name not in self.module.parts:
             callee = Function(self.module, self.width)
-            results = callee._inside(
-                region, [callee.load("%in", i, x.is_condition) for i, x in enumerate(inputs)]
-            )
+            results = callee._inside(region, [callee.load("%in", i, x.is_condition) for i, x in enumerate(inputs)])
             for index, (node, value) in enumerate(zip(region.results, results, strict=True)):
                 callee.store("%out", index, value, node.is_condition)
             callee.lines.append("ret void")
@@ -273,9 +259,7 @@ class Function:
         self.width = 1
         return [self.spread(self.emit(f"call double @{reduce}(double 0.0, {doubles} {x})")) for x in sums]
 
-    def _sum_part(
-        self, region: Region, rows: int, captured: list[str], first: str, across: bool
-    ) -> list[str]:
+    def _sum_part(self, region: Region, rows: int, captured: list[str], first: str, across: bool) -> list[str]:
         """The sum over every `PARTS`-th row from `first` on."""
         doubles, zeros = self.vector(), ["zeroinitializer"] * len(region.results)
         with self.repeat(["i64", *[doubles] * len(zeros)], [first, *zeros]) as ((row, *sums), ending):

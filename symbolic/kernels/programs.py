@@ -44,7 +44,7 @@ Pulse = Callable[[int, Floats], None]  # given the count of finished rows, and t
 
 def flatten(tree: Any) -> Floats:
     """Nested floats and arrays as one row."""
-    return np.concatenate([np.ravel(leaf) for leaf in leaves(tree)] or [[]], dtype=np.float64)
+    return np.concatenate([np.ravel(leaf) for leaf in leaves(tree)] or [np.empty(0)], dtype=np.float64)
 
 
 def unflatten(shape: Any, table: Floats) -> Any:
@@ -65,9 +65,7 @@ def result_shape(body: Body, shape: Any) -> Any:
     """An example of a body's result, from one call on NumPy."""
     with np.errstate(all="ignore"):
         result = body(ArrayOps(), unflatten(shape, flatten(shape))).result
-    return map_tree(
-        lambda leaf: leaf if isinstance(leaf, bool | np.bool_) else np.zeros(np.shape(leaf))[()], result
-    )
+    return map_tree(lambda leaf: leaf if isinstance(leaf, bool | np.bool_) else np.zeros(np.shape(leaf))[()], result)
 
 
 class Interpreter:
@@ -94,9 +92,7 @@ class Interpreter:
 class Kernel:
     """Machine code that works on several rows at once, or on one if `lone`."""
 
-    def __init__(
-        self, body: Body, shape: Any, lone: bool = False, processor: machine.Processor | None = None
-    ):
+    def __init__(self, body: Body, shape: Any, lone: bool = False, processor: machine.Processor | None = None):
         processor = processor or machine.host()
         ops = TracedOps()
         inputs = [ops.graph.input(isinstance(x, bool | np.bool_)) for x in scalars(shape)]

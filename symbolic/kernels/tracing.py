@@ -67,9 +67,7 @@ class TracedOps(Ops):
         arguments, before = self.nodes(args), self.tally
         if key not in self._subroutines:
             self.tally = 0
-            region, shape = self._region(
-                arguments, lambda inputs: (function(*refill(args, inputs)), self.tally)
-            )
+            region, shape = self._region(arguments, lambda inputs: (function(*refill(args, inputs)), self.tally))
             self._subroutines[key] = (region, shape, self.tally)
         region, shape, work = self._subroutines[key]
         result: T

@@ -79,9 +79,7 @@ def logistic(tau: Any = 1) -> Activation:
 def softplus(tau: Any = 1) -> Activation:
     """τ·log(1 + e^(r/τ)), which tends to ReLU as τ → 0."""
     tau = _relaxation(tau)
-    return Activation(
-        _titled("softplus", tau, 1), tau * f.Softplus(X / tau), tau * sympy.log(sympy.exp(X / tau) - 1)
-    )
+    return Activation(_titled("softplus", tau, 1), tau * f.Softplus(X / tau), tau * sympy.log(sympy.exp(X / tau) - 1))
 
 
 def leaky_relu(negative_slope: Any = 0.01) -> Activation:

@@ -8,6 +8,7 @@ from typing import Any
 import sympy
 
 from symbolic.data.dataset import Dataset
+from symbolic.formulas.functions import plain
 from symbolic.networks.costs import Cost
 from symbolic.networks.elementwise import Elementwise, X
 from symbolic.networks.layers import Layer
@@ -69,7 +70,7 @@ class NetworkObjective:
     def is_quadratic(self) -> bool:
         slopes = [self.cost.slope, *([self.penalty.slope] if self.penalty else [])]
         linear = len(self.layers) == 1 and not self.cost.fused and not self.layers[0].activation.slope.has(X)
-        return linear and all(slope.is_polynomial(X) and not slope.diff(X).has(X) for slope in slopes)
+        return linear and all(slope.is_polynomial(X) and not slope.diff(X).has(X) for slope in map(plain, slopes))
 
     def subs(self, values: Mapping[str, sympy.Expr]) -> "NetworkObjective":
         layers = tuple(replace(layer, activation=layer.activation.subs(values)) for layer in self.layers)

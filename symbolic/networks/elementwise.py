@@ -55,9 +55,7 @@ def keyword(text: str) -> str:
     return text.strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def as_formula(
-    given: Any, variables: Sequence[sympy.Dummy], spellings: Sequence[str], what: str
-) -> sympy.Expr:
+def as_formula(given: Any, variables: Sequence[sympy.Dummy], spellings: Sequence[str], what: str) -> sympy.Expr:
     """A user's function, text or SymPy expression in terms of `variables`.
 
     An expression names its variables by one of the `spellings`, unless it has just one symbol.
@@ -71,7 +69,5 @@ def as_formula(
         options = [list(names)]
     if len(options) != 1:
         wanted = " and ".join(spellings[0].split())
-        raise ValueError(
-            f"Cannot tell what the {what} {given} is a function of; write it in terms of {wanted}."
-        )
+        raise ValueError(f"Cannot tell what the {what} {given} is a function of; write it in terms of {wanted}.")
     return stabilise(substitute(expression, dict(zip(options[0], variables, strict=True))))

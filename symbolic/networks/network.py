@@ -39,9 +39,7 @@ class Network:
             )
         given = list(activations) if isinstance(activations, list | tuple) else [activations] * depth
         if len(given) != depth:
-            raise ValueError(
-                f"There are {depth} layers but {len(given)} activations; give one, or one a layer."
-            )
+            raise ValueError(f"There are {depth} layers but {len(given)} activations; give one, or one a layer.")
         layers: list[Layer] = []
         self.size = 0
         for (inputs, units), chosen in zip(itertools.pairwise(self.sizes), given, strict=True):
@@ -50,9 +48,7 @@ class Network:
             if units == 1 and isinstance(layers[-1].activation, Softmax):
                 raise ValueError("The softmax of one unit is always 1; use logistic, or two or more units.")
         if self.size > MAX_WEIGHTS:
-            raise ValueError(
-                f"The network has {self.size:,} weights and the limit is {MAX_WEIGHTS:,}; shrink it."
-            )
+            raise ValueError(f"The network has {self.size:,} weights and the limit is {MAX_WEIGHTS:,}; shrink it.")
         self.layers = tuple(layers)
 
     @cached_property
@@ -71,9 +67,7 @@ class Network:
             raise ValueError(f"{penalty!r} is not a penalty; give L1(strength), L2(strength) or their sum.")
         chosen = cost_after(self.layers[-1].activation, cost)
         if chosen.fused and not data.expressions and not np.all(abs(data.targets.astype(float) - 0.5) <= 0.5):
-            raise ValueError(
-                "Cross entropy needs targets from 0 to 1; for a gate, set the targets to (0, 1)."
-            )
+            raise ValueError("Cross entropy needs targets from 0 to 1; for a gate, set the targets to (0, 1).")
         return Loss(NetworkObjective(self.layers, data, chosen, penalty))
 
     def outputs(self, weights: Any, inputs: Any, params: Mapping[Any, Any] | None = None) -> Floats:

@@ -17,6 +17,10 @@ def _on_bits(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: function(*(np.asarray(x, np.float64).view(np.uint64) for x in args)).view(np.float64)
 
 
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    return np.asarray(np.where(condition, a, b))[()]
+
+
 def bits(pattern: int) -> float:
     """The float with these 64 bits, as an operand of the `bit_` functions."""
     return float(np.uint64(pattern).view(np.float64))
@@ -33,7 +37,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     },
     "erf": lambda x: import_module("scipy.special").erf(x),
     "erfc": lambda x: import_module("scipy.special").erfc(x),
-    "where": lambda condition, a, b: np.where(condition, a, b)[()],
+    "where": _where,
     "bit_and": _on_bits(np.bitwise_and),
     "bit_or": _on_bits(np.bitwise_or),
     "bit_xor": _on_bits(np.bitwise_xor),

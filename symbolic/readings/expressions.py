@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,17 @@ def is_condition(value: Value) -> bool:
 
 
 def exactly(value: Value) -> sympy.Basic:
-    """As `exact`, for what a method may hold: conditions and infinities too."""
-    return (
-        sympy.sympify(value, strict=True)
-        if is_condition(value) or value in (math.inf, -math.inf)
-        else exact(value)
-    )
+    """As `exact`, for what a method may hold: conditions, infinities, and floats that arithmetic has rounded."""
+    if is_condition(value) or value in (math.inf, -math.inf):
+        return sympy.sympify(value, strict=True)
+    if isinstance(value, sympy.Expr):
+        return value.xreplace({number: _unrounded(float(number)) for number in value.atoms(sympy.Float)})
+    return exact(value)
+
+
+def _unrounded(number: float) -> sympy.Expr:
+    simple = Fraction(number).limit_denominator(10**6)
+    return exact(simple if math.isclose(simple, number, rel_tol=1e-15) else f"{number:.15g}")
 
 
 class ExpressionOps(Ops):

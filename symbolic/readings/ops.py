@@ -155,9 +155,7 @@ class Ops(ABC):
     def _combine(self, part: sympy.Basic, visit: Callable[[sympy.Basic], Value]) -> Value:
         if part.is_Symbol:
             if name_of(part) not in self.params:
-                raise ValueError(
-                    f"{part} has no value here; keep it as an attribute of the method and pass params=."
-                )
+                raise ValueError(f"{part} has no value here; keep it as an attribute of the method and pass params=.")
             return self.params[name_of(part)]
         if part.is_number:
             return self.number(part)
@@ -173,9 +171,7 @@ class Ops(ABC):
             case sympy.Piecewise():
                 result = self.number(sympy.nan)
                 for value, test in reversed(part.args):
-                    result = (
-                        visit(value) if test == sympy.true else self.where(visit(test), visit(value), result)
-                    )
+                    result = visit(value) if test == sympy.true else self.where(visit(test), visit(value), result)
                 return result
             case sympy.StrictLessThan() | sympy.StrictGreaterThan():
                 return self.less(visit(part.lts), visit(part.gts))
@@ -184,9 +180,7 @@ class Ops(ABC):
             case sympy.LessThan() | sympy.GreaterThan() | sympy.Ne():
                 return ~visit(part.negated)
             case sympy.And() | sympy.Or():
-                return reduce(
-                    operator.and_ if part.func is sympy.And else operator.or_, map(visit, part.args)
-                )
+                return reduce(operator.and_ if part.func is sympy.And else operator.or_, map(visit, part.args))
             case sympy.Not():
                 return ~visit(part.args[0])
             case sympy.ITE():

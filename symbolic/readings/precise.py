@@ -43,9 +43,7 @@ class PreciseOps(Ops):
         return ball(value)
 
     def primitive(self, name: str, *args: Value) -> Value:
-        return elementwise(
-            _OTHERS.get(name) or (lambda *x: getattr(flint.arb, name)(*map(flint.arb, x))), *args
-        )
+        return elementwise(_OTHERS.get(name) or (lambda *x: getattr(flint.arb, name)(*map(flint.arb, x))), *args)
 
     def array(self, table: Any) -> Value:
         if id(table) not in self._tables:

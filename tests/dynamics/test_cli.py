@@ -97,13 +97,9 @@ def test_the_parts(tmp_path):
     assert "delta1_1 = r1" in run("derive --gate and")
     assert r"\begin{align*}" in run("derive --gate and --latex")
     assert len(data("fixed-points --loss '(w^2 - 1)^2'")["fixed_points"]["points"]) == 3
-    [entry] = data("stability --gate and --at 1/2,1/2,-1/2 --method 'nesterov(momentum=0.5)' --dt 2")[
-        "results"
-    ]
+    [entry] = data("stability --gate and --at 1/2,1/2,-1/2 --method 'nesterov(momentum=0.5)' --dt 2")["results"]
     assert (entry["stability"]["max_dt_exact"], entry["verdict"]) == ("3/2", "saddle")
-    assert data("simulate --loss w^2/2 --start 1 --dt '1/(2 + k)' --steps 3")["run"][
-        "weights"
-    ] == pytest.approx([0.25])
+    assert data("simulate --loss w^2/2 --start 1 --dt '1/(2 + k)' --steps 3")["run"]["weights"] == pytest.approx([0.25])
     run("portrait --loss '(x*y - 1)^2/2' --figure p.svg")
     assert b"<svg" in (tmp_path / "p.svg").read_bytes()
 

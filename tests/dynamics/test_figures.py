@@ -24,7 +24,7 @@ def test_arrows_follow_the_flow():
     lines = next(c for c in plot(plane).collections if type(c).__name__ == "LineCollection").get_segments()
     moves = np.vstack([np.diff(line, axis=0) for line in lines])
     middles = np.vstack([(line[1:] + line[:-1]) / 2 for line in lines])
-    moving = moves[:, 1] != 0
+    moving = (moves[:, 1] != 0) & (abs(middles[:, 0]) < 1.9)  # lines are cut off at the border
     assert (moves[:, 1] <= 0).all()
     assert moves[moving, 0] / moves[moving, 1] == pytest.approx((middles[moving, 0] - 1) / 3, abs=0.05)
 

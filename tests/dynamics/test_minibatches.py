@@ -41,9 +41,9 @@ def test_cyclic_and_circles_the_minimum():
         0.6219866078060372 + 0.01765076904034269j,
     ]
     assert np.sort_complex(result.multipliers_at(0.1)) == pytest.approx(expected)
-    assert np.sort_complex(
-        np.round([complex(m.subs(dt, 0.1)) for m in result.multipliers], 10)
-    ) == pytest.approx(expected)
+    assert np.sort_complex(np.round([complex(m.subs(dt, 0.1)) for m in result.multipliers], 10)) == pytest.approx(
+        expected
+    )
     run = simulate(training, [0, 0, 0], 0.1, steps=1003)
     assert run.path[-4:] == pytest.approx(result.orbit_at(0.1))
     assert run.outcome == "undecided"
@@ -115,9 +115,7 @@ def test_the_mean_square_bound_against_every_batch_written_out(batches):
             maps = [step(batch) for batch in itertools.combinations(range(6), batches.size)]
         else:
             maps = [
-                np.linalg.multi_dot(
-                    [step(order[i : i + batches.size]) for i in range(0, 6, batches.size)][::-1]
-                )
+                np.linalg.multi_dot([step(order[i : i + batches.size]) for i in range(0, 6, batches.size)][::-1])
                 for order in itertools.permutations(range(6))
             ]
         return abs(np.linalg.eigvals(np.mean([np.kron(m, m) for m in maps], axis=0))).max()
@@ -130,9 +128,7 @@ def test_the_mean_square_bound_against_every_batch_written_out(batches):
 def test_runs_on_each_side_of_a_mean_square_bound(batches):
     training = Training(Network([2, 1]).loss(gate("a")), Euler(), batches)
     bound = float(stability(training, [1, 0, 0]).max_dt)
-    ends = sweep(
-        training, np.tile([2.0, 1, 1], (50_000, 1, 1)), bound * np.array([0.97, 1.03]), steps=8
-    ).weights
+    ends = sweep(training, np.tile([2.0, 1, 1], (50_000, 1, 1)), bound * np.array([0.97, 1.03]), steps=8).weights
     below, above = ((ends - [1, 0, 0]) ** 2).sum(axis=-1).mean(axis=0) / 3
     assert below < 0.9 and above > 1.1
 
@@ -155,9 +151,9 @@ def test_symbolic_rows():
     x = sympy.Symbol("x")
     loss = Network([1, 1], bias=False).loss(Dataset([x, -x], [-x, x]))
     assert stability(Training(loss, Euler(), Cyclic()), [-1]).max_dt == 2 / x**2
-    assert simulate(
-        Training(loss, Euler(), Cyclic()), [0], 0.1, steps=3, params={x: 2}
-    ).weights == pytest.approx([0.6**3 - 1])
+    assert simulate(Training(loss, Euler(), Cyclic()), [0], 0.1, steps=3, params={x: 2}).weights == pytest.approx(
+        [0.6**3 - 1]
+    )
 
 
 @pytest.mark.parametrize(

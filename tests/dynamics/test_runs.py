@@ -33,10 +33,7 @@ TABLE = Network([2, 3, 1], ["tanh", "identity"]).loss(Dataset(starts(41, 2), sta
                 Newton(descend=True),
             )
         ),
-        *(
-            Training(TABLE, Momentum(), batches)
-            for batches in (None, Cyclic(4), Random(3), Random(35), Shuffled(4))
-        ),
+        *(Training(TABLE, Momentum(), batches) for batches in (None, Cyclic(4), Random(3), Random(35), Shuffled(4))),
         Training(XOR, RK4(), Shuffled()),
     ],
     ids=str,
@@ -159,9 +156,9 @@ def test_xor_success_rates():
     assert [(orientation == total).sum() for total in (2, -2, 0)] == [1512, 1502, 0]
     assert (runs.outcome[~solved] == "undecided").all()
     clamped = Network([2, 2, 1], ["clamp", "identity"]).loss(gate("xor"))
-    assert (
-        sweep(Training(clamped, Euler()), starts(1000), 0.1, steps=5000).loss < 1e-6
-    ).mean() == pytest.approx(0.321, abs=0.005)
+    assert (sweep(Training(clamped, Euler()), starts(1000), 0.1, steps=5000).loss < 1e-6).mean() == pytest.approx(
+        0.321, abs=0.005
+    )
 
 
 @pytest.mark.parametrize(
@@ -197,9 +194,7 @@ def test_the_stage_equations_are_the_step(method):
     training, [start] = Training(XOR, method), starts(1)
     known = dict(zip(XOR.weights, start, strict=True)) | {dt: 0.1}
     for equation in training.equations:  # a state that no equation defines starts at zero
-        known[equation.lhs] = equation.rhs.xreplace(known).xreplace(
-            dict.fromkeys(equation.rhs.free_symbols, 0)
-        )
+        known[equation.lhs] = equation.rhs.xreplace(known).xreplace(dict.fromkeys(equation.rhs.free_symbols, 0))
     stepped = [float(known[sympy.Symbol(f"{w}_next", real=True)]) for w in XOR.weights]
     assert stepped == pytest.approx(simulate(training, start, 0.1, steps=1).weights)
 
@@ -265,9 +260,7 @@ t = Training(Loss("(w^2 - 1)^2/4"), Euler())
 threading.Timer(1, lambda: print(flush=True)).start()
 {call}
 """
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             process.stdout.readline()
             process.send_signal(signal.SIGINT)

@@ -33,9 +33,7 @@ def test_reference_gates(case):
     assert result.evidence == "exact"
     assert equal(result.point.loss, case["loss"])
     assert all_equal(result.point.eigenvalues, case["hessian_eigenvalues"])
-    assert all_equal(
-        result.multipliers, [1 - dt * sympy.sympify(value) for value in case["hessian_eigenvalues"]]
-    )
+    assert all_equal(result.multipliers, [1 - dt * sympy.sympify(value) for value in case["hessian_eigenvalues"]])
     assert result.neutral == case["hessian_eigenvalues"].count("0")
     if "outputs" in case:
         outputs = case_network(case).outputs(weights, case["inputs"]).ravel()
@@ -165,9 +163,7 @@ def test_himmelblau_and_iris():
 
 @given(st.integers(0, 10_000), st.sampled_from([Euler(), RK4(), Momentum(0.5)]))
 def test_the_bound_of_random_regressions(seed, method):
-    loss = Network([2, 1]).loss(
-        Dataset(np.round(starts(12, 2, seed), 1), np.round(starts(12, 1, seed + 1), 1))
-    )
+    loss = Network([2, 1]).loss(Dataset(np.round(starts(12, 2, seed), 1), np.round(starts(12, 1, seed + 1), 1)))
     [point] = fixed_points(loss)
     assert_is_the_bound(Training(loss, method), point, stability(Training(loss, method), point).max_dt)
 

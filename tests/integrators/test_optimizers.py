@@ -60,24 +60,18 @@ def test_bounds_are_symbolic_in_the_hyperparameters():
 
 
 def test_characteristic_polynomials():
-    assert equal(
-        stability(Training(BOWL, TwoGradient(beta)), [0]).polynomials[0], dt * beta + z**2 - z * (1 - dt)
-    )
-    assert equal(
-        stability(Training(BOWL, Momentum(beta)), [0]).polynomials[0], beta + z**2 - z * (-dt + beta + 1)
-    )
+    assert equal(stability(Training(BOWL, TwoGradient(beta)), [0]).polynomials[0], dt * beta + z**2 - z * (1 - dt))
+    assert equal(stability(Training(BOWL, Momentum(beta)), [0]).polynomials[0], beta + z**2 - z * (-dt + beta + 1))
 
 
 @pytest.mark.parametrize(
     ("eta", "bound"), [("-2", 0), ("-1", 0), ("-1/3", "3/2"), ("0", 2), ("1/3", 3), ("1/2", 2), ("4", "1/4")]
 )
 def test_the_two_gradient_bound_has_two_branches(eta, bound):
-    assert stability(Training(BOWL, TwoGradient(beta)), [0]).max_dt.subs(
-        beta, sympy.Rational(eta)
-    ) == sympy.Rational(bound)
-    assert (stability(Training(BOWL, TwoGradient(sympy.Rational(eta))), [0]).max_dt or 0) == sympy.Rational(
+    assert stability(Training(BOWL, TwoGradient(beta)), [0]).max_dt.subs(beta, sympy.Rational(eta)) == sympy.Rational(
         bound
     )
+    assert (stability(Training(BOWL, TwoGradient(sympy.Rational(eta))), [0]).max_dt or 0) == sympy.Rational(bound)
 
 
 @pytest.mark.parametrize(
@@ -98,22 +92,13 @@ def test_runs_on_each_side_of_the_bound(method, crossing):
     training = Training(AND, method)
     result = stability(training, [0.5, 0.5, -0.5])
     assert result.crossing == crossing
-    if isinstance(method, Adagrad):  # past the bound it grows until its sum has caught up, and then settles
-        path = simulate(training, [0.5 + 1e-8, 0.5, -0.5], 1.01 * float(result.max_dt), steps=4000).path
-        assert abs(path[:, 0] - 0.5).max() > 1e-6
-        assert sweep(training, [0.5 + 1e-8, 0.5, -0.5], 0.99 * float(result.max_dt), steps=4000).weights[
-            0
-        ] == pytest.approx(0.5, abs=1e-12)
-    else:
-        assert_is_the_bound(training, result.point, result.max_dt, nudge=1e-8)
+    assert_is_the_bound(training, result.point, result.max_dt, nudge=1e-8)
 
 
 def test_the_stable_range_of_a_hyperparameter():
     result = stability(Training(BOWL, Momentum(beta)), [0])
     assert result.stable_range("beta", dt=3) == sympy.Interval.open(sympy.S.Half, 1)
-    runs = sweep(
-        Training(BOWL, Momentum(beta)), [1], 3, steps=20_000, params={"beta": [0.49, 0.51, 0.99, 1.01]}
-    )
+    runs = sweep(Training(BOWL, Momentum(beta)), [1], 3, steps=20_000, params={"beta": [0.49, 0.51, 0.99, 1.01]})
     assert runs.outcome.tolist() == ["diverged", "converged", "converged", "diverged"]
 
 
@@ -123,7 +108,11 @@ def test_the_fastest_step_of_heavy_ball():
 
 
 def test_past_its_strict_bound_adam_hovers():
-    run = simulate(Training(BOWL, Adam(betas=(0, 0.999))), [0.01], 0.001, steps=60_000)
+    class Uncorrected(Adam):  # the published cycle is that of Adam without bias correction
+        def init(self, field, w, dt):
+            return super().init(field, w, dt)._replace(c1=1.0, c2=1.0)
+
+    run = simulate(Training(BOWL, Uncorrected(betas=(0, 0.999))), [0.01], 0.001, steps=60_000)
     assert abs(run.weights[0]) == pytest.approx(0.00049999, rel=1e-6)
     tail = abs(simulate(Training(BOWL, Adam()), [0.01], 0.001, steps=60_000).path[-10_000:])
     assert 2.630578947368421e-05 < tail.max() < 0.01
@@ -176,8 +165,6 @@ def test_schedules(schedule, expected):
 
 
 def test_a_schedule_can_be_swept_and_must_not_go_negative():
-    runs = sweep(
-        Training(BOWL, Euler()), [1], sympy.Symbol("a") - schedules.k / 10, steps=4, params={"a": [0.15, 0.5]}
-    )
+    runs = sweep(Training(BOWL, Euler()), [1], sympy.Symbol("a") - schedules.k / 10, steps=4, params={"a": [0.15, 0.5]})
     assert runs.outcome.tolist() == ["failed", "undecided"]
     assert "negative" in runs.reason[0]

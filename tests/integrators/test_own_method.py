@@ -46,9 +46,7 @@ def test_a_plain_class_with_state_and_floats():
 
         def step(self, field, w, state, dt):
             rate = field.rate(w)
-            return Step(
-                w + self.scale * dt * (self.weight * rate - 0.5 * state["last"]), {"last": rate}, dt, True
-            )
+            return Step(w + self.scale * dt * (self.weight * rate - 0.5 * state["last"]), {"last": rate}, dt, True)
 
     method = AdamsBashforth()
     assert stability(Training(AND, method), MINIMUM).max_dt == 1
@@ -72,6 +70,4 @@ def test_a_rule_that_is_not_linear_is_undecided(direction):
             return Step(w + dt * direction(field.ops, field.rate(w)), state, dt)
 
     assert stability(Training(AND, Rule()), MINIMUM).stable_dt is None
-    assert simulate(Training(AND, Rule()), [2, 2, 2], 0.01, steps=1000).weights == pytest.approx(
-        MINIMUM, abs=0.02
-    )
+    assert simulate(Training(AND, Rule()), [2, 2, 2], 0.01, steps=1000).weights == pytest.approx(MINIMUM, abs=0.02)

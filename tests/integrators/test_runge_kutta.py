@@ -31,9 +31,7 @@ z = sympy.Symbol("z")
 
 
 def scipy_flow(loss, start, time):
-    return solve_ivp(lambda _, w: -loss.gradient(w), (0, time), start, "DOP853", rtol=1e-13, atol=1e-14).y[
-        :, -1
-    ]
+    return solve_ivp(lambda _, w: -loss.gradient(w), (0, time), start, "DOP853", rtol=1e-13, atol=1e-14).y[:, -1]
 
 
 @pytest.mark.parametrize(
@@ -105,10 +103,7 @@ def test_multipliers_on_the_and_gate():
     assert at(RK4()).multipliers == (dt**4 / 24 - dt**3 / 6 + dt**2 / 2 - dt + 1,) * 3
     assert at(BackwardEuler()).multipliers == (1 / (dt + 1),) * 3
     assert equal(at(ImplicitMidpoint()).multipliers[0], (2 - dt) / (dt + 2))
-    assert (
-        DormandPrince.tableau.stability_function(z)
-        == sum(z**k / sympy.factorial(k) for k in range(6)) + z**6 / 600
-    )
+    assert DormandPrince.tableau.stability_function(z) == sum(z**k / sympy.factorial(k) for k in range(6)) + z**6 / 600
     assert sympy.limit(SDIRK.tableau.stability_function(z), z, sympy.oo) == 0
 
 
@@ -119,9 +114,7 @@ def test_implicit_methods_have_no_bound_at_a_minimum(method):
 
 
 def test_the_implicit_step_takes_the_root_that_is_continuous_in_dt():
-    assert simulate(Training(DOUBLE_WELL, BackwardEuler()), [0.3], 3, steps=1).weights == pytest.approx(
-        [0.88312033082]
-    )
+    assert simulate(Training(DOUBLE_WELL, BackwardEuler()), [0.3], 3, steps=1).weights == pytest.approx([0.88312033082])
 
 
 def test_the_implicit_step_is_solved_from_every_start():
@@ -143,18 +136,15 @@ class TestAdaptive:
         assert simulate(Training(DOUBLE_WELL, method), [1e-8], time=100).weights == pytest.approx([1])
         for size in (1e-9, 1e-30):
             half_time = np.log(1 / size**2 - 1) / 2
-            assert simulate(
-                Training(PRODUCT, method), [size, size], time=half_time
-            ).weights.prod() == pytest.approx(0.5, rel=1e-5)
+            assert simulate(Training(PRODUCT, method), [size, size], time=half_time).weights.prod() == pytest.approx(
+                0.5, rel=1e-5
+            )
 
     def test_the_sigmoid_of_a_two_layer_linear_network(self, method):
         products = [
-            simulate(Training(Loss("(3 - a*b)^2/2"), method), [1e-3, 1e-3], time=t).weights.prod()
-            for t in (1, 2, 3)
+            simulate(Training(Loss("(3 - a*b)^2/2"), method), [1e-3, 1e-3], time=t).weights.prod() for t in (1, 2, 3)
         ]
-        assert products == pytest.approx(
-            [0.00040337468363031546, 0.15437950800398745, 2.8689192954182765], rel=1e-7
-        )
+        assert products == pytest.approx([0.00040337468363031546, 0.15437950800398745, 2.8689192954182765], rel=1e-7)
 
     @pytest.mark.parametrize(
         ("text", "start", "outcomes"),

@@ -18,9 +18,7 @@ def test_backward_euler_becomes_newtons_method():
         return simulate(Training(SKEWED, method), [0, 0, 0], size, steps=1).weights
 
     common = (dt + 2) * (dt**2 + 6 * dt + 2)
-    formula = (
-        sympy.Matrix([dt**2 * (dt + 1), dt**2 * (dt + 4) / 2, -dt * (3 * dt**2 + 10 * dt + 4) / 2]) / common
-    )
+    formula = sympy.Matrix([dt**2 * (dt + 1), dt**2 * (dt + 4) / 2, -dt * (3 * dt**2 + 10 * dt + 4) / 2]) / common
     hessian, gradient = SKEWED.hessian_at([0, 0, 0]), SKEWED.gradient([0, 0, 0])
     assert np.linalg.inv(hessian) == pytest.approx(np.array(INVERSE))
     for size in (0.1, 1, 50):
@@ -45,9 +43,7 @@ def test_newton_makes_a_maximum_attract_unless_it_must_descend():
     assert "attract" in result.notes[0]
     assert simulate(Training(DOUBLE_WELL, Newton()), [0.1], 1, steps=20).weights == pytest.approx([0])
     assert stability(Training(DOUBLE_WELL, Newton(descend=True)), [0]).stable_dt is sympy.EmptySet
-    assert simulate(Training(DOUBLE_WELL, Newton(descend=True)), [0.1], 1, steps=20).weights == pytest.approx(
-        [1]
-    )
+    assert simulate(Training(DOUBLE_WELL, Newton(descend=True)), [0.1], 1, steps=20).weights == pytest.approx([1])
 
 
 def test_newton_copes_with_a_singular_hessian():
@@ -99,6 +95,4 @@ def test_many_weights_are_solved_with_hessian_vector_products():
     assert after == pytest.approx(before - 2 * loss.gradient(after), abs=1e-9)
     wide = Network([1200, 1], bias=False).loss(Dataset(starts(1500, 1200), starts(1500, 1, seed=1)))
     solution = np.linalg.lstsq(wide.objective.data.inputs, wide.objective.data.targets)[0][:, 0]
-    assert simulate(Training(wide, Newton()), np.zeros(1200), 1, steps=1).weights == pytest.approx(
-        solution, abs=1e-8
-    )
+    assert simulate(Training(wide, Newton()), np.zeros(1200), 1, steps=1).weights == pytest.approx(solution, abs=1e-8)

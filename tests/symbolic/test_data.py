@@ -11,9 +11,7 @@ from tests.problems import GATE_CASES
 CLEAN = "a,petal width,y\n1.5,2,3\n-4,5.25,6\n"
 
 
-@pytest.mark.parametrize(
-    "name", [name.removeprefix("gate_") for name in GATE_CASES if name.startswith("gate_")]
-)
+@pytest.mark.parametrize("name", [name.removeprefix("gate_") for name in GATE_CASES if name.startswith("gate_")])
 def test_the_sixteen_gates(name):
     case = GATE_CASES["gate_" + name]
     assert gate(name.upper()).inputs.tolist() == case["inputs"]
@@ -44,9 +42,7 @@ def test_datasets_from_frames_fractions_and_symbols():
     frame = pd.DataFrame({"u": [1, 2], "v": [0.1, 0.2]})
     data = Dataset(frame[["u"]], frame["v"])
     assert data.input_names == ("u",)
-    assert Network([1, 1], bias=False).loss(data).expr.subs(Network([1, 1]).weights[0], 0) == sympy.Rational(
-        1, 80
-    )
+    assert Network([1, 1], bias=False).loss(data).expr.subs(Network([1, 1]).weights[0], 0) == sympy.Rational(1, 80)
     x = sympy.Symbol("x")
     assert Network([1, 1]).loss(Dataset([x], [Fraction(1, 3)])).parameters == (x,)
 

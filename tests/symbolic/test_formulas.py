@@ -189,9 +189,5 @@ def test_every_reading_agrees_with_sympy_on_random_formulas(text):
     gradient = [float(loss.expr.diff(x).subs(at)) for x in loss.weights]
     assert loss.value(point) == pytest.approx(float(loss.expr.subs(at)))
     assert loss.gradient(point) == pytest.approx(gradient)
-    assert loss.hessian_at(point) == pytest.approx(
-        np.array(sympy.hessian(loss.expr, loss.weights).subs(at), float)
-    )
-    assert simulate(Training(loss, Euler()), point, 1, steps=1).weights == pytest.approx(
-        np.subtract(point, gradient)
-    )
+    assert loss.hessian_at(point) == pytest.approx(np.array(sympy.hessian(loss.expr, loss.weights).subs(at), float))
+    assert simulate(Training(loss, Euler()), point, 1, steps=1).weights == pytest.approx(np.subtract(point, gradient))

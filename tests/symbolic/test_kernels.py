@@ -27,9 +27,9 @@ if platform.machine() in ("x86_64", "AMD64"):
 
 
 def compiled(name, x, processor=None):
-    return Kernel(lambda ops, x: Turn(ops.primitive(name, x)), 0.0, processor=processor)(
-        np.array(x)[:, None]
-    ).results[:, 0]
+    return Kernel(lambda ops, x: Turn(ops.primitive(name, x)), 0.0, processor=processor)(np.array(x)[:, None]).results[
+        :, 0
+    ]
 
 
 @pytest.mark.parametrize("processor", PROCESSORS)
@@ -69,9 +69,7 @@ def test_tanh_is_odd_and_never_passes_one():
 def test_lanes_loop_and_refill_independently():
     def collatz(ops, state):
         n, count = state
-        odd = ops.iterate(
-            lambda m: ops.equal(m, 2 * ops.primitive("floor", m / 2)), lambda m: m / 2, 3 * n + 1
-        )
+        odd = ops.iterate(lambda m: ops.equal(m, 2 * ops.primitive("floor", m / 2)), lambda m: m / 2, 3 * n + 1)
         return Turn(count + 1, (odd, count + 1), odd <= 1)
 
     rows = np.column_stack([np.arange(1, 400, 2), np.zeros(200)])

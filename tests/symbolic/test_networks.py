@@ -58,9 +58,7 @@ def test_activations_match_pytorch(name):
     assert_matches_torch(
         torch,
         loss,
-        lambda w: (
-            ((act(torch_sums(torch, w, act)) - targets) ** 2).sum() / 10 + 0.01 * w.abs().sum() + 0.02 * w @ w
-        ),
+        lambda w: ((act(torch_sums(torch, w, act)) - targets) ** 2).sum() / 10 + 0.01 * w.abs().sum() + 0.02 * w @ w,
     )
 
 
@@ -79,9 +77,7 @@ def test_cross_entropy_matches_pytorch(last):
     f, targets = torch.nn.functional, torch.tensor(ROWS.targets)
     cost = f.cross_entropy if last == "softmax" else f.binary_cross_entropy_with_logits
     loss = Network([2, 3, 2], ["tanh", last]).loss(ROWS, "cross_entropy")
-    assert_matches_torch(
-        torch, loss, lambda w: cost(torch_sums(torch, w, torch.tanh), targets, reduction="sum") / 5
-    )
+    assert_matches_torch(torch, loss, lambda w: cost(torch_sums(torch, w, torch.tanh), targets, reduction="sum") / 5)
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
@@ -89,9 +85,7 @@ def test_activations_are_stable_far_out(name):
     loss = Network([1, 2], name, bias=False).loss(Dataset([1], [[0, 1]]))
     w = [800, -800]
     assert np.isfinite([loss.value(w), *loss.gradient(w), *loss.hessian_at(w).flat]).all()
-    assert simulate(Training(loss, Euler()), w, 1e-3, steps=1).weights == pytest.approx(
-        w - 1e-3 * loss.gradient(w)
-    )
+    assert simulate(Training(loss, Euler()), w, 1e-3, steps=1).weights == pytest.approx(w - 1e-3 * loss.gradient(w))
 
 
 @pytest.mark.parametrize(("last", "value"), [("logistic", 1600), ("softmax", 1600)])
@@ -132,7 +126,7 @@ def test_slopes_of_costs_and_penalties():
     [
         XOR,
         Network([2, 2, 2], [softplus(2), "softmax"], bias=False).loss(ROWS, "cross_entropy", L2(0.1)),
-        Network([2, 2, 2], ["gelu", "softmax"]).loss(ROWS),
+        Network([2, 2, 2], ["gaussian", "softmax"]).loss(ROWS),
     ],
     ids=str,
 )
@@ -148,18 +142,14 @@ def test_the_derivation_is_the_gradient_of_the_loss(loss):
     ]
 
     def on_row(formula, row):
-        known = at | dict(
-            zip(sympy.symbols(f"x1:3 y1:{data.targets.shape[1] + 1}", real=True), row, strict=True)
-        )
+        known = at | dict(zip(sympy.symbols(f"x1:3 y1:{data.targets.shape[1] + 1}", real=True), row, strict=True))
         for step in steps:
             known[step.lhs] = step.rhs.xreplace(known)
         return formula.xreplace(known)
 
     def averaged(formula):
         return float(
-            formula.replace(
-                Mean, lambda inner: sum(on_row(inner, row) for row in data.table) / len(data)
-            ).xreplace(at)
+            formula.replace(Mean, lambda inner: sum(on_row(inner, row) for row in data.table) / len(data)).xreplace(at)
         )
 
     assert [float(rate.xreplace(at)) for rate in loss.flow] == pytest.approx(expected)

@@ -18,9 +18,7 @@ _NEWTON_STEPS = 25
 class FollowedEpoch:
     """Each orbit is found from the one at the nearest smaller Δt, so that one branch is followed."""
 
-    def __init__(
-        self, training: Training, w: Floats, settings: Mapping[str, sympy.Expr], period: int
-    ) -> None:
+    def __init__(self, training: Training, w: Floats, settings: Mapping[str, sympy.Expr], period: int) -> None:
         self.runner = Runner(training, make_plan(training, w, 1, period, None, None, 0, settings))
         self.w, self.period = w, period
         self.found: dict[float, Floats] = {}

@@ -98,9 +98,7 @@ class SecondMoment(Operator):
             raise Undecided(
                 f"its step is not linear in the batch, and there are more than {MAX_LISTED_BATCHES:,} batches"
             )
-        return np.array([self.ratio(1, total)] * total), self.maps(
-            itertools.combinations(rows, self.size), dt
-        )
+        return np.array([self.ratio(1, total)] * total), self.maps(itertools.combinations(rows, self.size), dt)
 
     def matrix(self, dt: Any) -> Any:
         shares, maps = self._mixture(dt)
@@ -125,13 +123,8 @@ class ShuffledMoment(Operator):
     """E[M ⊗ M] for an epoch's product M over all orders, by recursion on the rows still to come."""
 
     def matrix(self, dt: Any) -> Any:
-        if (
-            self.count > MAX_SHUFFLED_ROWS
-            or (self.weights * self.step.jacobian.rows) ** 6 * 2**self.count > 1e9
-        ):
-            raise Undecided(
-                "there are too many orders of these rows to average over (Random's bound is a guide)"
-            )
+        if self.count > MAX_SHUFFLED_ROWS or (self.weights * self.step.jacobian.rows) ** 6 * 2**self.count > 1e9:
+            raise Undecided("there are too many orders of these rows to average over (Random's bound is a guide)")
 
         exact = self.rows.is_exact
 

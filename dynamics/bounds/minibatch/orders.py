@@ -69,13 +69,11 @@ class CyclicStability(BatchStability):
 
     @property
     def mean(self) -> tuple[sympy.Expr, ...] | None:
-        return self.orbit and tuple(
-            sympy.factor(sum(values) / len(values)) for values in zip(*self.orbit, strict=True)
-        )
+        return self.orbit and tuple(sympy.factor(sum(values) / len(values)) for values in zip(*self.orbit, strict=True))
 
     def orbit_at(self, dt: Any) -> Floats:
-        offsets: Floats = self._numbers("orbit", dt)
-        return offsets + np.array(self.point.weights, dtype=float)
+        orbit: Floats = self._numbers("orbit", dt) + np.array(self.point.weights, dtype=float)
+        return orbit
 
 
 class MomentStability(BatchStability):
@@ -120,7 +118,7 @@ def with_batches(
     record, operator = {Cyclic: (CyclicStability, Epoch), Random: (RandomStability, SecondMoment)}.get(
         type(batches), (MomentStability, ShuffledMoment)
     )
-    result = record(**vars(blank) | {"neutral": full.neutral}, full_batch_max_dt=full.max_dt)
+    result = record(**vars(replace(blank, neutral=full.neutral)), full_batch_max_dt=full.max_dt)
     step, rank = BatchStep.of(training.method, settings), loss.size - full.neutral
     rows = None if blank.parameters else float_rows(loss, point)
     formulas = None
@@ -139,7 +137,7 @@ def with_batches(
     rests = not np.any(known.gradients != 0)
     is_affine = rests or (loss.objective.is_quadratic and step.is_linear)
     notes = ["Every row is fitted here, so training comes to rest at the point itself."] * rests
-    numeric = rows and operator(rows, step, batches.size)
+    numeric: Any = rows and operator(rows, step, batches.size)
     exact = formulas and operator(formulas, step, batches.size)
     if not is_affine and operator is Epoch and rows and step.is_linear:
         period = batches.steps_per_epoch(loss.objective.rows)
@@ -149,8 +147,7 @@ def with_batches(
         raise Undecided("the step is not linear in the batches' noise")
     elif not loss.objective.is_quadratic:
         notes.append(
-            "This rests on the linearisation at the point"
-            + ("." if rests else ", which the batches' noise may leave.")
+            "This rests on the linearisation at the point" + ("." if rests else ", which the batches' noise may leave.")
         )
     curvatures = [sympy.Float(abs(np.linalg.eigvalsh(rows.hessians)).max())] if rows else []
     spectrum = Spectrum(numeric, exact, curvatures, full.neutral, is_moment=operator is not Epoch)

@@ -32,9 +32,9 @@ class Spectrum:
         if self.exact is None:
             raise Undecided("the multipliers are known only as numbers")
         matrix = sympy.Matrix(self.exact.matrix(dt)).to_DM()
-        if not (
-            matrix.domain.is_Composite and (matrix.domain.dom.is_QQ or matrix.domain.dom.is_ZZ)
-        ) or not all(x.is_Symbol for x in matrix.domain.symbols):
+        if not (matrix.domain.is_Composite and (matrix.domain.dom.is_QQ or matrix.domain.dom.is_ZZ)) or not all(
+            x.is_Symbol for x in matrix.domain.symbols
+        ):
             raise Undecided("the Hessians are not rational")
         return [
             (
@@ -51,9 +51,7 @@ class Spectrum:
             )
 
         edges = [
-            edge
-            for f, _ in self._factors
-            for edge in ([sympy.cancel(sum(f))] if self.is_moment else crossings(f))
+            edge for f, _ in self._factors for edge in ([sympy.cancel(sum(f))] if self.is_moment else crossings(f))
         ]
         if any(edge == 0 for edge in edges):
             raise Undecided("a multiplier stays on the unit circle")
@@ -98,9 +96,7 @@ class Spectrum:
         with np.errstate(all="ignore"):
             matrix = self.numeric.matrix(step)
             size = round(len(matrix) ** 0.5)
-            settled = np.linalg.solve(np.eye(size**2) * (1 + 1e-15) - matrix, np.eye(size).ravel()).reshape(
-                size, size
-            )
+            settled = np.linalg.solve(np.eye(size**2) * (1 + 1e-15) - matrix, np.eye(size).ravel()).reshape(size, size)
         return bool(np.isfinite(settled).all() and np.linalg.eigvalsh(settled + settled.T)[0] > 0)
 
     def first_interval(self) -> list[cells.Case]:

@@ -40,9 +40,7 @@ class Rows(NamedTuple):
 
     def mean(self, chosen: Sequence[int]) -> tuple[Any, Any]:
         share = sympy.Rational(1, len(chosen)) if self.is_exact else 1 / len(chosen)
-        return self.hessians[list(chosen)].sum(axis=0) * share, self.gradients[list(chosen)].sum(
-            axis=0
-        ) * share
+        return self.hessians[list(chosen)].sum(axis=0) * share, self.gradients[list(chosen)].sum(axis=0) * share
 
 
 def _row_gradient(loss: Loss, row: int) -> Any:
@@ -86,9 +84,7 @@ def solve(matrix: Any, right: Any) -> Any:
     if matrix.dtype != object:
         return np.linalg.solve(matrix, right)
     left, given = sympy.Matrix(matrix).to_DM().unify(sympy.Matrix(right).to_DM())
-    return np.array(left.to_field().lu_solve(given.to_field()).to_Matrix().tolist(), dtype=object).reshape(
-        right.shape
-    )
+    return np.array(left.to_field().lu_solve(given.to_field()).to_Matrix().tolist(), dtype=object).reshape(right.shape)
 
 
 def expanded(array: Any) -> Any:
