@@ -15,6 +15,13 @@ _HOMES = {
     "dt": "results",
     "Kind": "equilibria.points",
     "fixed_points": "equilibria.routes",
+    "manifold": "equilibria.features.manifolds",
+    "escapes": "equilibria.features.infinity",
+    "conserved": "equilibria.features.invariants",
+    "learning": "equilibria.features.answers",
+    "linear_region": "equilibria.features.regions",
+    "solution_regions": "equilibria.features.regions",
+    "safe_step": "equilibria.certified.curvature",
     "Verdict": "bounds.verdicts",
     "stability": "bounds.analysis",
     "Outcome": "runs.outcomes",
@@ -38,6 +45,13 @@ if TYPE_CHECKING:
     from dynamics.bounds.regions import stability_map as stability_map
     from dynamics.bounds.regions import stability_region as stability_region
     from dynamics.bounds.verdicts import Verdict as Verdict
+    from dynamics.equilibria.certified.curvature import safe_step as safe_step
+    from dynamics.equilibria.features.answers import learning as learning
+    from dynamics.equilibria.features.infinity import escapes as escapes
+    from dynamics.equilibria.features.invariants import conserved as conserved
+    from dynamics.equilibria.features.manifolds import manifold as manifold
+    from dynamics.equilibria.features.regions import linear_region as linear_region
+    from dynamics.equilibria.features.regions import solution_regions as solution_regions
     from dynamics.equilibria.points import Kind as Kind
     from dynamics.equilibria.routes import fixed_points as fixed_points
     from dynamics.figures import plot as plot

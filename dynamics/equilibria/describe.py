@@ -15,6 +15,7 @@ from dynamics.runs.convergence import TOLERANCE, assess
 from symbolic import Loss
 from symbolic.formulas.names import real_twins, symbols_by_name
 from symbolic.formulas.numbers import Floats, exact
+from symbolic.networks.backpropagation import NetworkObjective
 from symbolic.readings.expressions import ExpressionOps
 from symbolic.readings.trees import vector
 
@@ -118,21 +119,64 @@ def with_hessian(
 
 
 def _on_kink(loss: Loss, weights: tuple[Any, ...], value: Any, evidence: Evidence) -> FixedPoint:
-    kind = Kind.MINIMUM if is_lowest(loss, value) else Kind.DEGENERATE
+    convex = isinstance(loss.objective, NetworkObjective) and loss.objective.is_convex
+    kind = Kind.MINIMUM if convex or is_lowest(loss, value) else Kind.DEGENERATE
     return FixedPoint(weights, value, None, kind, None, evidence, on_kink=True)
+
+
+def _scaled_solve(hessian: Floats, right: Floats) -> Floats:
+    scales = np.sqrt(abs(hessian).max(axis=1))
+    return np.linalg.solve(hessian / np.outer(scales, scales), right / scales) / scales  # type: ignore[no-any-return]
+
+
+def _is_regular(loss: Loss, w: Floats) -> bool:
+    """Whether the Hessian is safely nonsingular once each weight has its own unit, however unequal these are."""
+    hessian = loss.hessian_at(w)
+    scales = np.sqrt(abs(np.diag(hessian)))
+    if not scales.all():
+        return False
+    # Rounding on a manifold, or next to a degenerate point, looks like a unit too, but changes at once.
+    moves = 1e-7 * ((scales * abs(w)).max() + np.sqrt(abs(loss.value(w)))) / scales * np.cos(np.arange(loss.size))
+    if not moves.any():
+        return False
+    here, there = (x / np.outer(scales, scales) for x in (hessian, loss.hessian_at(w + moves)))
+    least = abs(np.linalg.eigvalsh(here)).min()
+    return bool(least > 1e-9 and abs(there - here).max() < 1e-3 * least)
+
+
+def _cleaned(loss: Loss, w: Floats) -> tuple[Floats, float]:
+    """The weights and the loss, with zero for what is only rounding."""
+    effects = abs(w) * np.sqrt(abs(loss.hessian_at(w)).max(axis=1))
+    w = np.where((abs(w) < 1e-13 * abs(w).max()) & (effects <= 1e-13 * effects.max()), 0.0, w)
+    value = float(loss.value(w))
+    return w, 0.0 if abs(value) < 1e-29 * (effects @ effects) else value
+
+
+def regular_point(loss: Loss, w: Floats) -> FixedPoint:
+    """A point whose Hessian is known not to be singular. A tiny eigenvalue is resolved in high precision."""
+    w, value = _cleaned(loss, w)
+    hessian = loss.hessian_at(w)
+    spectrum = np.linalg.eigvalsh(hessian)
+    if abs(spectrum).min() < FLAT * abs(spectrum).max():
+        spectrum = np.array(spectra.eigenvalues(sympy.Matrix(hessian), rank=loss.size), dtype=float)
+    kind = kind_by_signs(spectrum[-1] > 0, spectrum[0] < 0)
+    return FixedPoint(tuple(w.tolist()), value, tuple(spectrum.tolist()), kind, 0, Evidence.NUMERICAL)
 
 
 def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
     """Describe weights that are close to a fixed point."""
     if not has_hessian(loss, w):
         return _on_kink(loss, tuple(w.tolist()), float(loss.value(w)), Evidence.NUMERICAL)
+    if _is_regular(loss, w):
+        for _ in range(3):
+            w = w - _scaled_solve(loss.hessian_at(w), loss.gradient(w))
+        return regular_point(loss, w)
     for _ in range(2):  # settling lowers the eigenvalues along a manifold to rounding
         spectrum = np.linalg.eigvalsh(loss.hessian_at(w))
         flat = int((abs(spectrum) <= 1e-6 * abs(spectrum).max()).sum())
         w = settle(loss, w[None], directions(loss, w, flat)[1])[0][0]
-    w = np.where(abs(w) < 1e-13 * abs(w).max(), 0.0, w)
-    spectrum, value = np.linalg.eigvalsh(loss.hessian_at(w)), float(loss.value(w))
-    value = 0.0 if abs(value) < 1e-29 * abs(spectrum).max() * (w @ w) else value  # the square of rounding
+    w, value = _cleaned(loss, w)
+    spectrum = np.linalg.eigvalsh(loss.hessian_at(w))
     zeroed = np.where(abs(spectrum) <= FLAT * abs(spectrum).max(), 0.0, spectrum)
     shape = shape_at(loss, w, value, zeroed.tolist(), exact=False)
     if not shape.dimension and (abs(spectrum) > 1e-14 * abs(spectrum).max()).all() and loss.size > 1:

@@ -6,6 +6,7 @@ from typing import Any, overload
 
 import sympy
 
+from dynamics.equilibria.boxes import Box
 from dynamics.results import Evidence, Result, Word, paragraph, show, table
 from symbolic.formulas.printing import text
 
@@ -32,6 +33,7 @@ class FixedPoint(Result):
     dimension: int | None  # None where it is not known
     evidence: Evidence
     on_kink: bool = False
+    radius: float | None = None  # of a certified point: each true weight is this close
     condition: Any = sympy.true  # on the parameters for it to exist, or on the weights for this part of a set
     equations: tuple[sympy.Expr, ...] = ()  # each is zero on the set
     eigenvalues_along: tuple[sympy.Expr, ...] = ()  # those that are not zero, anywhere on the set
@@ -83,7 +85,9 @@ class FixedPoints(Result, Sequence[FixedPoint]):
     points: tuple[FixedPoint, ...]
     complete: bool
     notes: tuple[str, ...] = ()
-    box: tuple[tuple[float, float], ...] | None = None
+    box: Box | None = None
+    undecided: tuple[Box, ...] = ()  # after a proof that did not finish, any missing point lies in one of these
+    escapes: tuple[Any, ...] = ()  # the ends at infinity that were seen
 
     @overload
     def __getitem__(self, index: int) -> FixedPoint: ...
@@ -113,4 +117,4 @@ class FixedPoints(Result, Sequence[FixedPoint]):
 
     def __str__(self) -> str:
         listing = [table(*self.cells)] if self.points else []
-        return "\n".join([*listing, paragraph(" ".join([self.headline, *self.notes]))])
+        return "\n".join([*listing, paragraph(" ".join([self.headline, *self.notes])), *map(str, self.escapes)])

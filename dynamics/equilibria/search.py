@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
+from dynamics.equilibria.boxes import Box, contains
 from dynamics.equilibria.describe import FLAT, describe, numerical_point
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
 from dynamics.training import Training
-from integrators import Newton
+from integrators import Euler, Newton, schedules
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats
 from symbolic.networks.backpropagation import NetworkObjective
-
-Box = tuple[tuple[float, float], ...]
 
 MAX_STARTS = 1_024
 MAX_GROUPS = 200
 _WORK = 4e7  # starts times rows times weights squared
 _STEPS = 120
+_DYING_STEPS = 20_000
 _SAME = 1e-6
 
 
@@ -39,14 +39,18 @@ def starts_for(loss: Loss, box: Box | None, seed: int) -> Floats:
 def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
     starts = starts_for(loss, box, seed)
     runs = [sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11) for descend in (True, False)]
+    if loss.has_kinks:  # Newton jams at a kink, but gradient descent with a dying step comes to rest on one
+        curvature = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(starts[:8]), posinf=0, neginf=0)).max()
+        dying = schedules.exponential(1 / max(curvature, 1), 1e-12 ** (1 / _DYING_STEPS))
+        runs.append(sweep(Training(loss, Euler()), starts[: 1 + len(starts) // 8], dying, steps=_DYING_STEPS))
     weights = np.vstack([run.weights for run in runs])
+    weights[abs(weights) < 1e-11 * loss.has_kinks] = 0
     arrived = np.concatenate([run.outcome == Outcome.CONVERGED for run in runs])
     if box:
-        low, high = np.transpose(box)
-        arrived &= ((low <= weights) & (weights <= high)).all(axis=1)
+        arrived &= contains(box, weights)
     points = _merged(loss, weights[arrived]) if arrived.any() else []
     origin = np.zeros(loss.size)  # symmetry makes it a fixed point often, and too degenerate to be found
-    inside = not box or all(low <= 0 <= high for low, high in box)
+    inside = not box or contains(box, origin)
     if (
         inside
         and abs(loss.gradient(origin)).max() < 1e-14

@@ -10,8 +10,8 @@ from contourpy import contour_generator
 
 from dynamics.algebra.budget import Undecided
 from dynamics.bounds.modes import mode_of
+from dynamics.equilibria.boxes import Box
 from dynamics.equilibria.points import FixedPoint, Kind
-from dynamics.equilibria.search import Box
 from dynamics.training import Training
 from integrators import RK4
 from symbolic import Loss

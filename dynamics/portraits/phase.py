@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynamics.equilibria.boxes import Box, read_box
 from dynamics.equilibria.points import FixedPoint, Kind
-from dynamics.equilibria.routes import fixed_points, read_box
-from dynamics.equilibria.search import Box
+from dynamics.equilibria.routes import fixed_points
 from dynamics.portraits.curves import Curve, fixed_curves, separatrices
 from dynamics.results import Result, show
 from dynamics.runs.flow import flow_path
@@ -119,7 +119,7 @@ def phase_portrait(
             f"A portrait draws up to {_MAX_RUNS} runs, not {len(begin):,}; give fewer starts, or use sweep."
         )
     if dt is None and not getattr(training.method, "adaptive", False):
-        dt = getattr(training.method, "natural_dt", None) or safe_step(loss, np.vstack([begin, centre]))
+        dt = getattr(training.method, "natural_dt", None) or gentle_step(loss, np.vstack([begin, centre]))
     runs = tuple(simulate(training, start, dt, steps=steps, **options) for start in begin)
     title = label(training.method) + (f", Δt = {show(dt)}" if dt is not None and not callable(dt) else "")
     marks = tuple(Mark(w, point.kind) for point, w in places if not (point.dimension and loss.size == 2))
@@ -149,7 +149,7 @@ def phase_portrait(
     )
 
 
-def safe_step(loss: Loss, weights: Floats) -> float:
+def gentle_step(loss: Loss, weights: Floats) -> float:
     """A round Δt at which Euler's multipliers at these weights stay positive."""
     curvature = abs(np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(weights), posinf=0, neginf=0))).max()
     limit = 0.8 / curvature if curvature > 1e-9 else 1.0

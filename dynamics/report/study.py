@@ -15,7 +15,7 @@ from dynamics.bounds.record import Stability
 from dynamics.equilibria.describe import numerical_point
 from dynamics.equilibria.points import FixedPoint, FixedPoints, Kind
 from dynamics.equilibria.routes import MAX_WEIGHTS, fixed_points
-from dynamics.portraits.phase import PhaseLine, PhasePlane, phase_portrait, safe_step
+from dynamics.portraits.phase import PhaseLine, PhasePlane, gentle_step, phase_portrait
 from dynamics.results import show
 from dynamics.runs.comparison import Comparison, compare
 from dynamics.training import Training
@@ -129,7 +129,7 @@ class Study:
         places = [self.starts[0]] if len(self.starts) == 1 else []
         with suppress(ValueError):
             places += [np.array(point.weights, dtype=float) for point in self.minima[:4]]
-        return safe_step(self.loss, np.array(places or self.starts[:8]))
+        return gentle_step(self.loss, np.array(places or self.starts[:8]))
 
     def dt_for(self, method: Method) -> Any:
         if self.given_dt is None and method.adaptive:

@@ -69,6 +69,8 @@ def _is_held(loss: Loss, ops: Ops, w: Value) -> Value:
 def _judge(loss: Loss) -> Callable[[Ops, Value, Value], Assessment]:
     random = np.random.default_rng(0)
     probes = random.uniform(0.5, 1, (2, loss.size)) * random.choice([-1, 1], (2, loss.size))
+    if loss.has_kinks:  # so that each weight is moved to both sides
+        probes[1] = -np.copysign(probes[1], probes[0])
     somewhere = {symbol: random.uniform(0.3, 0.7) for symbol in loss.parameters}
     unused = np.all(loss.gradient(0.1 * probes, somewhere) == 0, axis=0)
 

@@ -77,6 +77,14 @@ class NetworkObjective:
         penalty = self.penalty and self.penalty.subs(values)
         return NetworkObjective(layers, self.data.subs(values), self.cost.subs(values), penalty)
 
+    def on_symbols(self) -> "NetworkObjective":
+        """The same network on one row of symbols: what holds for it holds for any data."""
+        inputs, targets = (
+            [sympy.Symbol(f"{name} {i}", real=True) for i in range(part.shape[1])]
+            for name, part in (("input", self.data.inputs), ("target", self.data.targets))
+        )
+        return replace(self, data=Dataset([inputs], [targets]))
+
     def value(self, ops: Ops, w: Value, batch: Batch | None = None) -> Value:
         mean = ops.mean_over_rows(lambda rows: self.total_cost(ops, w, rows), self._table(ops), batch)
         if not self.penalty:

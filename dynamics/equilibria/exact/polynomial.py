@@ -1,8 +1,10 @@
 """Every real fixed point of a polynomial loss with rational coefficients."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,8 @@ from dynamics.equilibria.describe import with_hessian
 from dynamics.equilibria.points import FixedPoint, Kind
 from symbolic import Loss
 from symbolic.formulas.functions import plain
+from symbolic.formulas.numbers import exact
+from symbolic.networks.backpropagation import NetworkObjective
 
 
 class _Found(NamedTuple):
@@ -31,8 +35,8 @@ def is_polynomial(loss: Loss) -> bool:
 def polynomial_points(loss: Loss) -> list[FixedPoint]:
     ring = sympy.ring(loss.weights, sympy.QQ, sympy.grevlex)[0]
     try:
-        total = ring(loss.expr)
-    except ValueError:
+        total = _as_polynomial(loss, ring)
+    except (ValueError, sympy.CoercionFailed):
         raise Undecided("its coefficients are not rational") from None
     solver = _Solver(loss, total)
     found = sorted(solver.solve([total.diff(x) for x in ring.gens]), key=lambda f: -(f.point.dimension or 0))
@@ -41,6 +45,24 @@ def polynomial_points(loss: Loss) -> list[FixedPoint]:
         if not any(_stands_for(other, candidate) for other in kept):
             kept.append(candidate)
     return [f.point for f in kept]
+
+
+def _as_polynomial(loss: Loss, ring: Any) -> Polynomial:
+    """For a network, the loss on one row of symbols, with the data's moments put in. That scales to many rows."""
+    net = loss.objective
+    if not isinstance(net, NetworkObjective):
+        return ring(loss.expr)
+    one_row = net.on_symbols()
+    wide = sympy.ring([*loss.weights, *one_row.data.table[0]], sympy.QQ)[0]
+    columns = np.frompyfunc(lambda entry: sympy.QQ.convert(exact(entry)), 1, 1)(net.data.table).T
+
+    @cache
+    def moment(powers: tuple[int, ...]) -> Any:
+        factors = (column**power for column, power in zip(columns, powers, strict=True) if power)
+        return np.sum(math.prod(factors)) / net.rows if any(powers) else 1
+
+    terms = wide(Loss(one_row).expr).terms()
+    return sum((ring({powers[: loss.size]: c * moment(powers[loss.size :])}) for powers, c in terms), ring.zero)
 
 
 def _stands_for(wider: _Found, other: _Found) -> bool:

@@ -1,18 +1,22 @@
 """Exact fixed points behind an invertible function, such as w = -atanh(9/10)."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import sympy
 
 from dynamics.algebra.budget import Undecided
 from dynamics.algebra.ideals import real_solutions, split
+from dynamics.algebra.separation import separating_plane
 from dynamics.equilibria.describe import exact_point
 from dynamics.equilibria.points import FixedPoint
 from symbolic import Loss
+from symbolic.formulas.functions import plain
 from symbolic.formulas.numbers import exact
 from symbolic.networks.backpropagation import NetworkObjective
 from symbolic.networks.elementwise import X
+from symbolic.networks.layers import Layer
 
 
 def is_one_invertible_layer(loss: Loss) -> bool:
@@ -34,6 +38,8 @@ def fitted_points(loss: Loss) -> list[FixedPoint]:
     scale = layer.activation.formula.as_independent(X, as_Add=False)[0] if net.cost.fused else 1
     wanted = [layer.activation.inverse.xreplace({X: scale * target}) for target in targets.flat]
     if any(value.is_number and not value.is_real for value in wanted):
+        if _is_pulled_outwards(layer, inputs, scale * targets):
+            return []
         raise Undecided("a target is out of the activation's range")
     sums = layer.sums(np.array(loss.weights, dtype=object), inputs)
     matrix = sympy.Matrix(list(sums.flat)).jacobian(loss.weights)
@@ -47,6 +53,16 @@ def fitted_points(loss: Loss) -> list[FixedPoint]:
         return [found]
     equations = tuple(sums.flat[row] - wanted[row] for row in independent)
     return [replace(found, dimension=loss.size - len(independent), equations=equations)]
+
+
+def _is_pulled_outwards(layer: Layer, inputs: Any, targets: Any) -> bool:
+    """Whether every target is out of reach and a plane separates a unit's rows: along it the loss always falls."""
+    if any(value.free_symbols for value in (*inputs.flat, *targets.flat, *layer.activation.parameters)):
+        return False
+    low, high = (sympy.limit(plain(layer.activation.formula), X, end) for end in (-sympy.oo, sympy.oo))
+    rows = np.pad(inputs, ((0, 0), (0, int(layer.bias))), constant_values=1)
+    sides = [[int(bool(target >= high)) - int(bool(target <= low)) for target in column] for column in targets.T]
+    return any(all(column) and separating_plane(rows, column) for column in sides)
 
 
 def substituted_points(loss: Loss) -> list[FixedPoint]:

@@ -10,8 +10,8 @@ from dynamics.algebra.budget import Undecided
 from dynamics.algebra.ideals import Piece, Polynomial, split
 from dynamics.algebra.roots import as_flint, real_roots
 from dynamics.equilibria.describe import exact_point
+from dynamics.equilibria.exact.polynomial import curvature_coefficients, eigenvalues_along
 from dynamics.equilibria.points import FixedPoint
-from dynamics.equilibria.polynomial import curvature_coefficients, eigenvalues_along
 from symbolic import Loss
 
 Values = dict[sympy.Symbol, sympy.Expr]

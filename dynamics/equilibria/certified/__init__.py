@@ -1,0 +1,1 @@
+"""What interval arithmetic can prove about a smooth loss in a box."""

@@ -1,0 +1,1 @@
+"""Routes that give fixed points in closed form."""
