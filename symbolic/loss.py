@@ -50,6 +50,13 @@ class Loss:
     def weights(self) -> tuple[sympy.Symbol, ...]:
         return self.objective.weights
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether the Hessian is the same everywhere."""
+        if isinstance(self.objective, NetworkObjective):
+            return self.objective.is_quadratic
+        return bool(self.expr.is_polynomial(*self.weights)) and not self.hessian.free_symbols & set(self.weights)
+
     def refuse_clash(self, symbols: Iterable[sympy.Symbol], role: str) -> None:
         """Refuse symbols that share a name with a weight."""
         for symbol in symbols:
@@ -122,6 +129,12 @@ class Loss:
             )
         matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
         return (matrix + matrix.swapaxes(-1, -2)) / 2
+
+    def eigenvalues_at(self, w: Any, params: Params = None) -> Floats:
+        """The Hessian's eigenvalues, ascending along the last axis; NaN where it is not finite."""
+        hessians = self.hessian_at(w, params)
+        finite = np.isfinite(hessians).all(axis=(-2, -1))[..., None]
+        return np.where(finite, np.linalg.eigvalsh(np.where(finite[..., None], hessians, 0)), np.nan)
 
     def subs(self, mapping: Mapping[Any, Any]) -> "Loss":
         """A new loss with values, by name, for parameters. A weight that is given a value is frozen."""

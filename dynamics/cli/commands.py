@@ -96,8 +96,13 @@ def derive(
 @subcommand
 def fixed_points(problem: Problem, json: Json = False) -> str:
     """Where training can end."""
+    from dynamics.report.findings import findings
+    from dynamics.report.summary import fixed_points_text
+
     study = _study(problem)
-    return _dumps(fixed_points=study.points) if json else str(study.points)
+    if json:
+        return _dumps(fixed_points=study.points, **{finding.key: finding.result for finding in findings(study)})
+    return fixed_points_text(study)
 
 
 @app.command()

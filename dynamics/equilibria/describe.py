@@ -146,8 +146,10 @@ def _is_regular(loss: Loss, w: Floats) -> bool:
 
 def _cleaned(loss: Loss, w: Floats) -> tuple[Floats, float]:
     """The weights and the loss, with zero for what is only rounding."""
-    effects = abs(w) * np.sqrt(abs(loss.hessian_at(w)).max(axis=1))
-    w = np.where((abs(w) < 1e-13 * abs(w).max()) & (effects <= 1e-13 * effects.max()), 0.0, w)
+    effects = abs(w) * np.sqrt(abs(np.nan_to_num(loss.hessian_at(w), posinf=0, neginf=0)).max(axis=1))
+    w = np.where(
+        (abs(w) < 1e-13 * abs(w).max()) & (effects <= 1e-13 * max(effects.max(), abs(loss.value(w)) ** 0.5)), 0.0, w
+    )
     value = float(loss.value(w))
     return w, 0.0 if abs(value) < 1e-29 * (effects @ effects) else value
 
@@ -166,17 +168,17 @@ def regular_point(loss: Loss, w: Floats) -> FixedPoint:
 def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
     """Describe weights that are close to a fixed point."""
     if not has_hessian(loss, w):
-        return _on_kink(loss, tuple(w.tolist()), float(loss.value(w)), Evidence.NUMERICAL)
+        return _on_kink(loss, tuple(w.tolist()), _cleaned(loss, w)[1], Evidence.NUMERICAL)
     if _is_regular(loss, w):
         for _ in range(3):
             w = w - _scaled_solve(loss.hessian_at(w), loss.gradient(w))
         return regular_point(loss, w)
     for _ in range(2):  # settling lowers the eigenvalues along a manifold to rounding
-        spectrum = np.linalg.eigvalsh(loss.hessian_at(w))
+        spectrum = loss.eigenvalues_at(w)
         flat = int((abs(spectrum) <= 1e-6 * abs(spectrum).max()).sum())
         w = settle(loss, w[None], directions(loss, w, flat)[1])[0][0]
     w, value = _cleaned(loss, w)
-    spectrum = np.linalg.eigvalsh(loss.hessian_at(w))
+    spectrum = loss.eigenvalues_at(w)
     zeroed = np.where(abs(spectrum) <= FLAT * abs(spectrum).max(), 0.0, spectrum)
     shape = shape_at(loss, w, value, zeroed.tolist(), exact=False)
     if not shape.dimension and (abs(spectrum) > 1e-14 * abs(spectrum).max()).all() and loss.size > 1:

@@ -5,6 +5,7 @@ high precision, then tells a manifold (none) from a rise or a fall at higher ord
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import flint
@@ -99,12 +100,25 @@ def is_lowest(loss: Loss, value: Any) -> bool:
     """Whether the loss is, by its form, nowhere below this value."""
     level = sympy.Rational(0) if isinstance(value, float) and abs(value) < 1e-24 else sympy.sympify(value, strict=True)
     if isinstance(loss.objective, NetworkObjective):
-        return bool(level == 0 and loss.objective.is_nonnegative)
+        floor = _linear_floor(loss.objective)
+        return bool((level == 0 and loss.objective.is_nonnegative) or (floor and level <= floor * (1 + 1e-12)))
     excess = (loss.expr - level).xreplace(real_twins(loss.weights))
     try:
         return bool(excess.is_nonnegative or within(1, lambda: sympy.factor(excess).is_nonnegative))
     except Undecided:
         return False
+
+
+def _linear_floor(net: NetworkObjective) -> float | None:
+    """The least loss of one linear layer, which a stack of them cannot beat."""
+    last = replace(net.layers[-1], inputs=net.layers[0].inputs, offset=0, number=1)
+    single = replace(net, layers=(last,))
+    if net.penalty or not (
+        single.is_quadratic and single.is_convex and all(x.activation.slope == 1 for x in net.layers)
+    ):
+        return None
+    loss, origin = Loss(single), np.zeros(last.size)
+    return float(loss.value(np.linalg.lstsq(loss.hessian_at(origin), -loss.gradient(origin))[0]))
 
 
 def has_hessian(loss: Loss, w: Floats) -> bool:

@@ -29,6 +29,7 @@ MAX_WORK = 2e9  # rows times weights squared
 MAX_PROVED_WEIGHTS = 6
 _MAX_POLYNOMIAL_WEIGHTS = 40
 _MAX_INVERTED_TERMS = 6_000  # rows times weights
+_MAX_UNASKED_TERMS = 600  # rows times weights squared, for certifying points without a box
 _MAX_ESCAPE_WORK = 200_000  # rows times weights squared
 _PROOF_BUDGETS = 11  # a proof in three or more weights may take this many times `seconds`
 
@@ -98,7 +99,7 @@ def _find(loss: Loss, box: Box | None, seconds: float, seed: int) -> FixedPoints
 
 def _certified(loss: Loss, searched: FixedPoints, seconds: float) -> FixedPoints:
     """With a proof for each isolated point, though none that the list is complete."""
-    if not any(map(_is_regular, searched)):
+    if not any(map(_is_regular, searched)) or loss.objective.rows * loss.size**2 > _MAX_UNASKED_TERMS:
         return searched
 
     def proved() -> tuple[FixedPoint, ...]:

@@ -9,7 +9,9 @@ import numpy as np
 
 from dynamics.equilibria.boxes import Box, contains
 from dynamics.equilibria.describe import FLAT, describe, numerical_point
+from dynamics.equilibria.kinds import settle
 from dynamics.equilibria.points import FixedPoint, Kind
+from dynamics.runs.convergence import TOLERANCE, assess
 from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
 from dynamics.training import Training
@@ -39,13 +41,14 @@ def starts_for(loss: Loss, box: Box | None, seed: int) -> Floats:
 def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
     starts = starts_for(loss, box, seed)
     runs = [sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11) for descend in (True, False)]
-    if loss.has_kinks:  # Newton jams at a kink, but gradient descent with a dying step comes to rest on one
-        curvature = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(starts[:8]), posinf=0, neginf=0)).max()
-        dying = schedules.exponential(1 / max(curvature, 1), 1e-12 ** (1 / _DYING_STEPS))
-        runs.append(sweep(Training(loss, Euler()), starts[: 1 + len(starts) // 8], dying, steps=_DYING_STEPS))
     weights = np.vstack([run.weights for run in runs])
-    weights[abs(weights) < 1e-11 * loss.has_kinks] = 0
     arrived = np.concatenate([run.outcome == Outcome.CONVERGED for run in runs])
+    if loss.has_kinks:
+        rested = _rests_on_kinks(loss, starts[: 1 + len(starts) // 8])
+        weights, arrived = (
+            np.vstack([weights, rested]),
+            np.append(arrived, assess(loss, rested, {}).distance <= TOLERANCE),
+        )
     if box:
         arrived &= contains(box, weights)
     points = _merged(loss, weights[arrived]) if arrived.any() else []
@@ -69,10 +72,27 @@ def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
     return points
 
 
+def _rests_on_kinks(loss: Loss, starts: Floats) -> Floats:
+    """Newton's method jams at a kink, but gradient descent with a dying step comes to rest on one.
+
+    Weights that it leaves at zero, as an L1 penalty does, are then held there while the others are settled.
+    """
+    curvature = np.nan_to_num(loss.eigenvalues_at(starts[:8])).max()
+    dying = schedules.exponential(1 / max(curvature, 1), 1e-12 ** (1 / _DYING_STEPS))
+    runs = sweep(Training(loss, Euler()), starts, dying, steps=_DYING_STEPS)
+    ends = np.where(abs(runs.weights) < 1e-11, 0, runs.weights)[runs.outcome != Outcome.DIVERGED]
+    for free in np.unique(ends != 0, axis=0):
+        if not free.all():
+            alike = ((ends != 0) == free).all(axis=1)
+            with np.errstate(all="ignore"):
+                ends[alike] = settle(loss, ends[alike], np.eye(loss.size)[free])[0]
+    return ends
+
+
 def _merged(loss: Loss, weights: Floats) -> list[FixedPoint]:
     """One row for each isolated point, up to a network's symmetries, and one for each kind of set."""
     values = loss.value(weights)
-    spectra = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(weights), posinf=0, neginf=0))
+    spectra = np.nan_to_num(loss.eigenvalues_at(weights))
     rows: dict[Any, FixedPoint] = {}
     for level, members in _groups(loss, weights, values, spectra)[:MAX_GROUPS]:
         point = _describe(loss, weights[members[0]])

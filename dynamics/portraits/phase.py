@@ -151,7 +151,7 @@ def phase_portrait(
 
 def gentle_step(loss: Loss, weights: Floats) -> float:
     """A round Δt at which Euler's multipliers at these weights stay positive."""
-    curvature = abs(np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(weights), posinf=0, neginf=0))).max()
+    curvature = abs(np.nan_to_num(loss.eigenvalues_at(weights))).max()
     limit = 0.8 / curvature if curvature > 1e-9 else 1.0
     decade = 10.0 ** np.floor(np.log10(limit))
     return float(f"{max(digit for digit in (1, 2, 5) if digit * decade <= limit * (1 + 1e-9)) * decade:.1g}")

@@ -12,6 +12,7 @@ from dynamics.bounds.record import Stability
 from dynamics.equilibria.points import FixedPoint, FixedPoints
 from dynamics.report.study import Study
 from dynamics.report.summary import update
+from dynamics.results import Result
 from dynamics.runs.comparison import Comparison
 from dynamics.runs.single import Run
 from symbolic.derivation import Derivation
@@ -43,6 +44,8 @@ def _both(name: str, value: Any) -> dict[str, Any]:
 def as_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: as_data(entry) for key, entry in value.items()}
+    if isinstance(value, Result):
+        return as_data(vars(value))
     if isinstance(value, sympy.Eq):
         return {"left": str(value.lhs), "right": str(value.rhs), "latex": latex(value)}
     if isinstance(value, tuple | list | np.ndarray):
@@ -54,7 +57,7 @@ def as_data(value: Any) -> Any:
 
 @as_data.register
 def _(point: FixedPoint) -> Any:
-    plain = ("kind", "dimension", "evidence", "on_kink", "condition", "equations", "eigenvalues_along")
+    plain = ("kind", "dimension", "evidence", "on_kink", "radius", "condition", "equations", "eigenvalues_along")
     return as_data({name: getattr(point, name) for name in plain}) | {
         **_both("weights", point.weights),
         **_both("loss", point.loss),
@@ -64,7 +67,7 @@ def _(point: FixedPoint) -> Any:
 
 @as_data.register
 def _(points: FixedPoints) -> Any:
-    return as_data({"complete": points.complete, "box": points.box, "notes": points.notes, "points": points.points})
+    return as_data(vars(points))
 
 
 @as_data.register

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from dynamics.figures import render
 from dynamics.portraits.decision import decision_boundary, has_decision_boundary
+from dynamics.report.findings import findings, glossary
 from dynamics.report.mathml import mathml
 from dynamics.report.study import Study
 from dynamics.report.summary import bound_cells, bound_notes, opening, update
@@ -51,6 +52,8 @@ def page(study: Study) -> str:
         opening=opening(study),
         method=label(study.methods[0]),
         derivation=study.loss.derivation.sections if study.loss.size <= MAX_DERIVED_WEIGHTS else (),
+        glossary=glossary(study),
+        findings=findings(study),
         update=update(study),
         bounds=bound_cells(study, study.bounds),
         bound_notes=bound_notes(study),

@@ -13,6 +13,7 @@ from dynamics.batches import Batches
 from dynamics.bounds.analysis import stability
 from dynamics.bounds.record import Stability
 from dynamics.equilibria.describe import numerical_point
+from dynamics.equilibria.features.manifolds import Manifold, manifold
 from dynamics.equilibria.points import FixedPoint, FixedPoints, Kind
 from dynamics.equilibria.routes import MAX_WEIGHTS, fixed_points
 from dynamics.portraits.phase import PhaseLine, PhasePlane, gentle_step, phase_portrait
@@ -24,6 +25,7 @@ from integrators.contract import label
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats
 
+_EXPLORED_WEIGHTS = 40
 _LISTED_MINIMA = 12
 _SAMPLED = (0.25, 0.5, 0.75, 0.95)  # quantiles of sharpness shown for a set, beside its flattest point
 
@@ -61,17 +63,28 @@ class Study:
         return fixed_points(self.loss, self.box, seed=self.seed)
 
     @cached_property
+    def manifold(self) -> Manifold | None:
+        """The lowest set of minima, explored."""
+        lowest = next((point for point in self.points if point.kind is Kind.MINIMUM), None)
+        if lowest is None or not lowest.dimension or self.loss.parameters or self.loss.size > _EXPLORED_WEIGHTS:
+            return None
+        return manifold(self.loss, lowest, seconds=3)
+
+    @cached_property
     def minima(self) -> list[FixedPoint]:
         """A set that has no formula for its bound is shown by several of its points."""
         found = [point for point in self.points if point.kind in (Kind.MINIMUM, Kind.CONDITIONAL)][:_LISTED_MINIMA]
         if not found or len(found[0].samples) < 2 * len(_SAMPLED) or found[0].eigenvalues_along:
             return found
         samples = np.array(found[0].samples)
-        ordered = samples[np.argsort(np.linalg.eigvalsh(np.nan_to_num(self.loss.hessian_at(samples)))[:, -1])]
+        ordered = samples[np.argsort(np.nan_to_num(self.loss.eigenvalues_at(samples))[:, -1])]
         others = (numerical_point(self.loss, ordered[int(part * len(ordered))]) for part in _SAMPLED)
         varied = [
             p for p in others if p.kind is Kind.MINIMUM and not np.isclose(p.sharpness or 0, found[0].sharpness or 0)
         ]
+        if self.manifold and self.manifold.least_sharpness < (1 - 1e-6) * (found[0].sharpness or 0):
+            flattest = numerical_point(self.loss, self.manifold.flattest)
+            found[0] = flattest if flattest.dimension == found[0].dimension else found[0]
         return [found[0], *varied, *found[1:]]
 
     def bounds_at(self, point: FixedPoint) -> Bounds:

@@ -7,12 +7,14 @@ import sympy
 
 from dynamics.bounds.record import Stability
 from dynamics.fields.equations import Equations
+from dynamics.report.findings import findings, glossary
 from dynamics.report.study import Bounds, Study
 from dynamics.results import paragraph, show, show_set, table
 from integrators.contract import label
 from symbolic.formulas.printing import text
 
 LOCAL = "These bounds are local: they hold for runs that start near the minimum."
+GLOBAL = "The loss is quadratic, so these bounds hold from any start."
 _SHORT_UPDATE = 600  # characters
 
 
@@ -44,7 +46,8 @@ def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[l
 def bound_notes(study: Study) -> list[str]:
     results = [result for bounds in study.bounds for result in bounds.results]
     notes = [note for r in results for note in ([r] if isinstance(r, str) else [f"{r.method}: {n}" for n in r.notes])]
-    return [LOCAL, *list(dict.fromkeys(notes))[:6]]
+    linear = all(isinstance(r, Stability) and r.stable_dt is not None and r.frozen_max_dt is None for r in results)
+    return [GLOBAL if study.loss.is_quadratic and linear else LOCAL, *list(dict.fromkeys(notes))[:6]]
 
 
 def verdict_sentence(result: Stability, dt: float) -> str:
@@ -67,6 +70,11 @@ def update(study: Study) -> Equations:
         if sum(len(text(equation)) for equation in equations) <= _SHORT_UPDATE:
             return equations
     return study.training.rule
+
+
+def fixed_points_text(study: Study) -> str:
+    parts = [section("Fixed points", study.points, "", paragraph(glossary(study)))]
+    return "\n\n".join([*parts, *(section(finding.title, finding.text) for finding in findings(study))])
 
 
 def summary(study: Study) -> str:

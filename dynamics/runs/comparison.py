@@ -196,7 +196,7 @@ def _destination(loss: Loss, ends: Floats) -> tuple[FixedPoint | None, float]:
     lowest = settled.loss[np.isfinite(settled.loss)].min(initial=np.inf)
     best = settled.weights[arrived & (settled.loss <= settled.loss[arrived].min(initial=np.inf) + SOLVED)][:200]
     if len(best):
-        sharpness = np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(best), posinf=0, neginf=0))[:, -1]
+        sharpness = np.nan_to_num(loss.eigenvalues_at(best))[:, -1]
         with suppress(ValueError):
             return describe(loss, best[np.argsort(sharpness)[len(best) // 2]]), lowest
     return None, lowest

@@ -104,6 +104,27 @@ def test_the_parts(tmp_path):
     assert b"<svg" in (tmp_path / "p.svg").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("problem", "phrases"),
+    [
+        (
+            "--loss '(a*b - 1)^2/2' --dt 0.5",
+            ["a*b = 1", "stable where a^2 + b^2 < 4", "a^2 - b^2", "cannot raise the loss"],
+        ),
+        ("--gate and --inputs 3", ["7 right, 1 tied", "They are linearly separable"]),
+        ("--gate not --output-activation tanh --no-bias", ["no fixed point", "-0.25*log(t)", "2 right"]),
+        ("--gate xor --hidden 2", ["5-dimensional", "1.5635, approached", "tends to 1/4", "not linearly separable"]),
+        ("--gate xor --hidden 2 --activation relu", ["hold weights that fit every row", "while"]),
+        ("--loss '-cos(w)' --box -1,7", ["certified", "all the fixed points in the box"]),
+        ("--loss 'sin(a*b)' --box -2,2", ["undecided"]),
+    ],
+)
+def test_fixed_points_in_words_and_as_data(problem, phrases):
+    text = " ".join(run(f"fixed-points {problem}").split())
+    assert [phrase for phrase in phrases if phrase not in text] == []
+    assert data(f"fixed-points {problem}")["format"] == 1
+
+
 def test_compare_over_many_starts(tmp_path):
     text = run("compare --gate xor --hidden 2 --activation tanh")
     assert re.match(r"method +Δt +bound +solved +steps +gradients", text)

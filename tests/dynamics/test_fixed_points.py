@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import sympy
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dynamics import fixed_points
 from dynamics.algebra.budget import Undecided, within
-from symbolic import Loss, Network, gate
-from tests.problems import GATE_CASES, HIMMELBLAU, PRODUCT, XOR, all_equal, case_loss, equal
+from symbolic import L1, Dataset, Loss, Network, gate
+from tests.problems import GATE_CASES, HIMMELBLAU, PRODUCT, XOR, all_equal, case_loss, equal, starts
 
 SINGLE_LAYER = {name: case for name, case in GATE_CASES.items() if len(case["sizes"]) == 2}
 
@@ -55,6 +57,64 @@ def test_all_the_real_roots_and_no_others(gradient):
     roots = np.roots(gradient)
     assert found.complete
     assert places(found).ravel() == pytest.approx(np.sort(roots[roots.imag == 0].real))
+
+
+roots = st.lists(st.fractions(-3, 3, max_denominator=4), min_size=1, max_size=3, unique=True)
+
+
+@given(roots, roots, st.integers(-2, 2), st.integers(-2, 2), st.integers(1, 5))
+def test_planted_roots_are_found_and_no_others(first, second, shear, bend, complex_pair):
+    x, y, u, v = sympy.symbols("x y u v")
+    slopes = (sympy.prod(u - root for root in first) * (u**2 + complex_pair), sympy.prod(v - root for root in second))
+    plain = sympy.integrate(slopes[0], u) + sympy.integrate(slopes[1], v)
+    # An invertible change of variables hides the factors.
+    hidden = sympy.expand(
+        plain.subs(v, y + bend * u**2).subs(u, x + shear * y)
+        if not bend or not shear
+        else plain.subs({u: x + shear * y, v: y + bend * (x + shear * y)})
+    )
+    ys = {(a, b): b - bend * (a if bend and shear else a**2) for a in map(sympy.S, first) for b in map(sympy.S, second)}
+    found = fixed_points(Loss(hidden, [x, y]), seconds=30)
+    assert found.complete
+    assert sorted(point.weights for point in found) == sorted((a - shear * y, y) for (a, _), y in ys.items())
+
+
+def test_a_tiny_eigenvalue_is_not_zero():
+    inputs = starts(2000, 2) * [1e5, 3e-5]
+    [point] = found = fixed_points(Network([2, 1]).loss(Dataset(inputs, inputs @ [0, 0.0] + 3)))
+    assert (found.complete, point.kind, point.dimension, point.weights) == (True, "minimum", 0, (0, 0, 3))
+    assert point.eigenvalues[-1] / point.eigenvalues[0] > 1e19
+    labels = starts(300, 1, seed=1) > 0
+    [point] = fixed_points(Network([2, 1], "logistic").loss(Dataset(inputs[:300], labels), "cross_entropy"))
+    assert (point.kind, point.dimension) == ("minimum", 0)
+    assert point.eigenvalues[0] == pytest.approx(inputs[:300, 1].var() / 4, rel=0.05)
+
+
+def test_two_linear_layers_collapse_to_one():
+    loss = Network([2, 2, 1]).loss(gate("xor"))
+    found, w = fixed_points(loss, seconds=0.2), loss.weights
+    assert {(point.kind, point.loss) for point in found} == {("minimum", sympy.S.Half)}
+    assert found[0].dimension == 6
+    assert set(found[0].equations) == {
+        w[0] * w[6] + w[3] * w[7],
+        w[1] * w[6] + w[4] * w[7],
+        w[2] * w[6] + w[5] * w[7] + w[8],
+    }
+
+
+def test_an_l1_minimum_on_its_kink():
+    [point] = fixed_points(Network([3, 1], bias=False).loss(Dataset(np.eye(3), [2, 0.2, -1]), penalty=L1(0.1)))
+    assert (point.kind, point.on_kink, point.eigenvalues) == ("minimum", True, None)
+    assert point.weights == pytest.approx([1.7, 0, -0.7])  # soft thresholding
+
+
+@pytest.mark.parametrize(
+    ("inputs", "losses"), [(4, [0.0034263451898677065]), (8, [0.004820778943000876, 0.005915780012847815])]
+)
+def test_soft_and_with_many_inputs(inputs, losses):
+    found = fixed_points(Network([inputs, 1], "tanh").loss(gate("and", inputs, targets=(-0.9, 0.9))))
+    for loss in losses:
+        assert any(point.kind == "minimum" and point.loss == pytest.approx(loss) for point in found)
 
 
 def test_a_curve_and_the_saddle_beside_it():
@@ -122,6 +182,8 @@ def test_saturation_is_not_a_fixed_point():
     "loss",
     [
         Loss("log(1 + exp(-w))"),
+        Network([3, 1], "tanh").loss(gate("and", 3)),
+        Network([4, 1], "logistic").loss(gate("and", 4, targets=(0, 1)), "cross_entropy"),
         Network([1, 1], "tanh", bias=False).loss(gate("not")),
         Network([1, 1], "logistic").loss(gate("not", encoding=(0, 1))),
     ],
@@ -130,6 +192,7 @@ def test_saturation_is_not_a_fixed_point():
 def test_no_finite_fixed_point(loss):
     found = fixed_points(loss)
     assert (len(found), found.complete) == (0, True)
+    assert [(escape.loss, escape.growth, escape.share) for escape in found.escapes] == [(0, "like log t", 1)]
 
 
 def test_xor_gives_a_handful_of_rows():

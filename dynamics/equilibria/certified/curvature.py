@@ -54,12 +54,16 @@ def safe_step(loss: Loss, box: Any, *, params: Params = None, seconds: float = 5
     try:
         enclosures = within(max(seconds, 5), lambda: Enclosures(loss))
         boxes = Interval(*np.transpose(limits)[:, None])
-        bounds, reached = _ceilings(enclosures, boxes), -math.inf
+        # Many of these samples lie on the box's faces, where the curvature is often greatest.
+        parts_along = np.random.default_rng(0).uniform(-0.5, 1.5, (_BATCH, loss.size)).clip(0, 1)
+        bounds, reached = (
+            _ceilings(enclosures, boxes),
+            _sharpest(loss, boxes.low + parts_along * (boxes.high - boxes.low)),
+        )
         while True:
             order = np.argsort(-bounds)
             worst, rest = order[:_BATCH], order[_BATCH:]
-            hessians = np.nan_to_num(loss.hessian_at(boxes.middle[worst]), posinf=0, neginf=0)
-            reached = max(reached, np.linalg.eigvalsh(hessians).max())
+            reached = max(reached, _sharpest(loss, boxes.middle[worst]))
             if bounds.max() <= max(reached * (1 + _CLOSE), 0) or time.monotonic() > deadline:
                 return SafeStep(limits, _rounded_up(bounds.max()), float(reached))
             parts = halves(boxes[worst], (boxes.high - boxes.low)[worst])
@@ -67,6 +71,10 @@ def safe_step(loss: Loss, box: Any, *, params: Params = None, seconds: float = 5
             boxes, bounds = boxes[bounds >= min(reached, bounds.max())], bounds[bounds >= min(reached, bounds.max())]
     except Undecided as why:
         raise ValueError(f"The curvature cannot be bounded because {why}; use a smooth, smaller loss.") from None
+
+
+def _sharpest(loss: Loss, points: Any) -> float:
+    return float(np.fmax.reduce(loss.eigenvalues_at(points)[:, -1], initial=-math.inf))
 
 
 def _ceilings(enclosures: Enclosures, boxes: Interval) -> Any:

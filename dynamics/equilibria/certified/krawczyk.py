@@ -71,12 +71,12 @@ def _points(loss: Loss, enclosures: Enclosures, unique: Interval) -> list[tuple[
     for index in range(len(tight.low)):
         if not (_inside(tight[index], unique[kept]) | _inside(tight[kept], unique[index])).any():
             kept.append(index)
-    middles = np.where(tight.holds_zero, 0.0, tight.middle)
-    radii = np.maximum(tight.high - middles, middles - tight.low).max(axis=1)
-    return [
-        (replace(regular_point(loss, middles[i]), evidence=Evidence.CERTIFIED, radius=float(radii[i])), tight[i])
-        for i in kept
-    ]
+    found = []
+    for box in (tight[index] for index in kept):
+        point = regular_point(loss, np.where(box.holds_zero, 0.0, box.middle))
+        radius = float((box - np.array(point.weights)).magnitude.high.max())
+        found.append((replace(point, evidence=Evidence.CERTIFIED, radius=radius), box))
+    return found
 
 
 def certify(loss: Loss, enclosures: Enclosures, point: FixedPoint) -> FixedPoint:

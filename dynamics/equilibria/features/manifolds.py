@@ -65,7 +65,11 @@ class Manifold(Result):
             words += f"Its sharpness is {show(self.sharpness)}. "
         else:
             words += f"Its sharpness varies, up to {show(self.greatest_seen)} among the points found. "
-        where = f"at {show(self.flattest, digits=4)}" if self.attained else "approached only as the weights grow"
+        where = (
+            f"at {show(np.round(self.flattest, 6), digits=4)}"
+            if self.attained
+            else "approached only as the weights grow"
+        )
         return paragraph(words + f"The least found is {show(self.least_sharpness)}, {where}.")
 
 
@@ -88,14 +92,20 @@ def manifold(loss: Loss, point: FixedPoint, *, seconds: float = 5.0) -> Manifold
             within(seconds, lambda: _descend(loss, trail, dimension))
     least = float(_spectra(loss, trail[-1])[-1])
     formula = sympy.Max(*point.eigenvalues_along) if point.eigenvalues_along else None
-    zeroed = np.where(abs(trail[-1]) < 1e-6, 0.0, trail[-1])
     return Manifold(
-        point, tangent, transverse, formula, least, float(sharpness.max()), zeroed, _is_attained(loss, trail, dimension)
+        point,
+        tangent,
+        transverse,
+        formula,
+        least,
+        float(sharpness.max()),
+        trail[-1],
+        _is_attained(loss, trail, dimension),
     )
 
 
 def _spectra(loss: Loss, weights: Floats) -> Floats:
-    return np.linalg.eigvalsh(np.nan_to_num(loss.hessian_at(weights), posinf=0, neginf=0))
+    return np.nan_to_num(loss.eigenvalues_at(weights))
 
 
 def _is_on_set(loss: Loss, points: Floats, known: Floats) -> Any:
@@ -106,11 +116,11 @@ def _is_on_set(loss: Loss, points: Floats, known: Floats) -> Any:
 
 def _descend(loss: Loss, trail: list[Floats], dimension: int) -> None:
     """Lower the sharpness along the set, in strides short enough for one chart to hold."""
-    stride = _STRIDE * max(1, abs(trail[0]).max() / 4)
+    stride = _STRIDE
     for _ in range(_ROUNDS):
         w, before = trail[-1], _spectra(loss, trail[-1])[-1]
         across = directions(loss, w, dimension)[1]
-        new = settle(loss, _flattest_nearby(loss, w, across, stride)[None], across)[0][0]
+        new = settle(loss, _flattest_nearby(loss, w, across, stride * np.maximum(1, abs(w) / 4))[None], across)[0][0]
         if not (_is_on_set(loss, new, w) and (after := _spectra(loss, new)[-1]) <= before * (1 + 1e-12)):
             stride /= 4
             if stride < 1e-3:
@@ -121,7 +131,7 @@ def _descend(loss: Loss, trail: list[Floats], dimension: int) -> None:
             trail.append(new)
 
 
-def _flattest_nearby(loss: Loss, w: Floats, across: Floats, stride: float) -> Floats:
+def _flattest_nearby(loss: Loss, w: Floats, across: Floats, strides: Floats) -> Floats:
     """The least ceiling on the top eigenvalues, which may cross, with the gradient held at zero."""
     from scipy.optimize import minimize
 
@@ -139,7 +149,7 @@ def _flattest_nearby(loss: Loss, w: Floats, across: Floats, stride: float) -> Fl
     }
     below = {"type": "ineq", "fun": lambda x: x[-1] - _spectra(loss, x[:-1])[-top:] / unit, "jac": headroom_slopes}
     last = np.eye(len(w) + 1)[-1]
-    bounds = [*((x - stride, x + stride) for x in w), (0, None)]
+    bounds = [*zip(w - strides, w + strides, strict=True), (0, None)]
     found = minimize(
         lambda x: x[-1],
         np.append(w, 1),
