@@ -133,7 +133,7 @@ class Loss:
     def eigenvalues_at(self, w: Any, params: Params = None) -> Floats:
         """The Hessian's eigenvalues, ascending along the last axis; NaN where it is not finite."""
         hessians = self.hessian_at(w, params)
-        finite = np.isfinite(hessians).all(axis=(-2, -1))[..., None]
+        finite = np.asarray(np.isfinite(hessians).all(axis=(-2, -1)))[..., None]
         return np.where(finite, np.linalg.eigvalsh(np.where(finite[..., None], hessians, 0)), np.nan)
 
     def subs(self, mapping: Mapping[Any, Any]) -> "Loss":

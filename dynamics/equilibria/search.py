@@ -80,7 +80,7 @@ def _rests_on_kinks(loss: Loss, starts: Floats) -> Floats:
     curvature = np.nan_to_num(loss.eigenvalues_at(starts[:8])).max()
     dying = schedules.exponential(1 / max(curvature, 1), 1e-12 ** (1 / _DYING_STEPS))
     runs = sweep(Training(loss, Euler()), starts, dying, steps=_DYING_STEPS)
-    ends = np.where(abs(runs.weights) < 1e-11, 0, runs.weights)[runs.outcome != Outcome.DIVERGED]
+    ends: Floats = np.where(abs(runs.weights) < 1e-11, 0, runs.weights)[runs.outcome != Outcome.DIVERGED]
     for free in np.unique(ends != 0, axis=0):
         if not free.all():
             alike = ((ends != 0) == free).all(axis=1)

@@ -60,15 +60,15 @@ class Interval:
         return Interval(-self.high, -self.low)
 
     def __sub__(self, other: Any) -> "Interval":
-        return self + -other
+        return self + -_interval(other)
 
     def __rsub__(self, other: Any) -> "Interval":
-        return -self + other
+        return -self + _interval(other)
 
     def __rtruediv__(self, other: Any) -> "Interval":
         low = np.where((self.low >= 0) | (self.high < 0), np.divide(1, self.high), -np.inf)
         high = np.where((self.low > 0) | (self.high <= 0), np.divide(1, self.low), np.inf)
-        return Interval.around(low, high) * other
+        return Interval.around(low, high) * _interval(other)
 
     def __getitem__(self, index: Any) -> "Interval":
         return Interval(self.low[index], self.high[index])
@@ -137,7 +137,7 @@ class Bell(f.Special):
 
 def _softplus(x: Any) -> Interval:
     small = _exp(-abs(x))
-    return Interval(_by_flint("log1p")(small.low).low, _by_flint("log1p")(small.high).high) + np.maximum(x, 0)
+    return Interval(_by_flint("log1p")(small.low).low, _by_flint("log1p")(small.high).high) + Interval(np.maximum(x, 0))
 
 
 # Each function at single points, and the range of its argument. They only rise.

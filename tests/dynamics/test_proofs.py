@@ -20,7 +20,10 @@ MUELLER_BROWN = Loss(
     " - 170*exp(-6.5*(x + 0.5)^2 + 11*(x + 0.5)*(y - 1.5) - 6.5*(y - 1.5)^2)"
     " + 15*exp(0.7*(x + 1)^2 + 0.6*(x + 1)*(y - 1) + 0.7*(y - 1)^2)"
 )
-FORMULAS = "exp(40*w) tanh(w) logistic(30*w) softplus(9*w) sin(3*w) cos(w) tan(w) atan(w) erfc(w) cosh(w) log(cosh(w)) w^3-0.1*w^2 1/w (w-1)^-2 log(w^2+0.1) sqrt(w^2+0.3) (w^2+1)^0.3 exp(w)-1 acos(w/40)"
+FORMULAS = (
+    "exp(40*w) tanh(w) logistic(30*w) softplus(9*w) sin(3*w) cos(w) tan(w) atan(w) erfc(w) cosh(w) log(cosh(w)) "
+    "w^3-0.1*w^2 1/w (w-1)^-2 log(w^2+0.1) sqrt(w^2+0.3) (w^2+1)^0.3 exp(w)-1 acos(w/40)"
+)
 
 
 @pytest.mark.parametrize("text", FORMULAS.split())

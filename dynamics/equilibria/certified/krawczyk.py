@@ -39,7 +39,7 @@ def _krawczyk(loss: Enclosures, boxes: Interval, bounded: Bounded) -> Interval:
     inverse = Interval(np.nan_to_num(np.linalg.inv(curvature), posinf=0, neginf=0))  # any matrix would be valid
     at_middle, offsets = loss.gradient_over(Interval(middle)), boxes - middle
     residual = np.eye(size) - (inverse[..., None] * bounded.hessian[:, None]).sum(axis=2)
-    image = middle - (inverse * at_middle[:, None]).sum(axis=2) + (residual * offsets[:, None]).sum(axis=2)
+    image: Interval = middle - (inverse * at_middle[:, None]).sum(axis=2) + (residual * offsets[:, None]).sum(axis=2)
     # The mean-value form can exclude a box even where the Hessian is nearly singular.
     empty = ~(at_middle + (bounded.hessian * offsets[:, None]).sum(axis=2)).holds_zero.all(axis=1)
     image.low[empty], image.high[empty] = np.inf, np.inf

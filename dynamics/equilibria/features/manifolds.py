@@ -19,7 +19,7 @@ from symbolic.formulas.numbers import Floats
 
 SHARPNESS = sympy.Symbol("sharpness", positive=True)
 
-_ROUNDS = 30
+_ROUNDS = 60
 _STRIDE = 0.5
 _NUDGE = 1e-6
 
@@ -129,6 +129,7 @@ def _descend(loss: Loss, trail: list[Floats], dimension: int) -> None:
             return
         else:
             trail.append(new)
+            stride = min(2 * stride, _STRIDE)
 
 
 def _flattest_nearby(loss: Loss, w: Floats, across: Floats, strides: Floats) -> Floats:
