@@ -31,6 +31,18 @@ _HOMES = {
     "work_precision": "runs.efficiency",
     "stability_region": "bounds.regions",
     "stability_map": "bounds.regions",
+    "classify": "orbits.classification",
+    "lyapunov": "orbits.exponents",
+    "periodic_orbits": "orbits.periodic",
+    "continuation": "orbits.branches",
+    "orbit_diagram": "orbits.diagrams",
+    "modified_flow": "orbits.modified",
+    "basins": "maps.attraction",
+    "grid": "maps.grids",
+    "trainability": "maps.trainable",
+    "largest_trainable_dt": "maps.trainable",
+    "save": "storage",
+    "load": "storage",
     "phase_portrait": "portraits.phase",
     "decision_boundary": "portraits.decision",
     "plot": "figures",
@@ -55,6 +67,16 @@ if TYPE_CHECKING:
     from dynamics.equilibria.points import Kind as Kind
     from dynamics.equilibria.routes import fixed_points as fixed_points
     from dynamics.figures import plot as plot
+    from dynamics.maps.attraction import basins as basins
+    from dynamics.maps.grids import grid as grid
+    from dynamics.maps.trainable import largest_trainable_dt as largest_trainable_dt
+    from dynamics.maps.trainable import trainability as trainability
+    from dynamics.orbits.branches import continuation as continuation
+    from dynamics.orbits.classification import classify as classify
+    from dynamics.orbits.diagrams import orbit_diagram as orbit_diagram
+    from dynamics.orbits.exponents import lyapunov as lyapunov
+    from dynamics.orbits.modified import modified_flow as modified_flow
+    from dynamics.orbits.periodic import periodic_orbits as periodic_orbits
     from dynamics.portraits.decision import decision_boundary as decision_boundary
     from dynamics.portraits.phase import phase_portrait as phase_portrait
     from dynamics.results import Evidence as Evidence
@@ -64,6 +86,8 @@ if TYPE_CHECKING:
     from dynamics.runs.many import sweep as sweep
     from dynamics.runs.outcomes import Outcome as Outcome
     from dynamics.runs.single import simulate as simulate
+    from dynamics.storage import load as load
+    from dynamics.storage import save as save
     from dynamics.training import Training as Training
 
 

@@ -13,6 +13,8 @@ from symbolic.formulas.printing import text
 
 dt = sympy.Symbol("dt", positive=True)
 
+Settings = dict[str, Any]  # what a result was computed with, as plain data
+
 _LONGEST_FORMULA = 40
 
 
@@ -70,6 +72,8 @@ def show_set(values: sympy.Set, name: str = "Δt") -> str:
         parts = sorted(values.args, key=lambda part: not (isinstance(part, sympy.Interval) and part.start == 0))
         visible = (p for p in parts if not isinstance(p, sympy.Interval) or show(p.start) != show(p.end))
         return " or ".join(show_set(part, name) for part in visible)
+    if isinstance(values, sympy.ConditionSet) and isinstance(values.base_set, sympy.Interval | sympy.Union):
+        return f"{show_set(values.base_set, name)}, if {text(values.condition)}"
     if not isinstance(values, sympy.Interval):
         return f"no {name}" if values is sympy.EmptySet else f"{name} in {text(values)}"
     if values.end is sympy.oo:

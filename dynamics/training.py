@@ -1,6 +1,7 @@
 """A loss together with the way it is trained."""
 
 import dataclasses
+import json
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import sympy
 
 from dynamics.batches import Batches
 from dynamics.fields.equations import Equations, stage_equations
+from dynamics.results import Settings
 from integrators.contract import Method, label
 from integrators.runge_kutta.tableau import Tableau
 from symbolic import Loss
@@ -69,6 +71,15 @@ class Training:
         """One step for the whole vector w, with f for the rate -∇U."""
         return stage_equations(self.method, self.parameters)
 
+    def settings(self, **more: Any) -> Settings:
+        """A plain record of this training and of the arguments of an analysis."""
+        described = {
+            "loss": str(self.loss.objective),
+            "method": label(self.method),
+            "batches": self.batches and str(self.batches),
+        }
+        return described | json.loads(json.dumps(more, default=float))  # type: ignore[no-any-return]
+
     def __repr__(self) -> str:
         return f"Training({self.loss}, {label(self.method)}{f', {self.batches}' if self.batches else ''})"
 
@@ -90,4 +101,10 @@ def identity(method: Any) -> tuple[Any, ...]:
     if dataclasses.is_dataclass(method):  # leaves out cached properties
         own = {setting.name for setting in dataclasses.fields(method)}
         settings = {name: value for name, value in settings.items() if name in own or not hasattr(type(method), name)}
-    return type(method), tuple((name, x if isinstance(x, Hashable) else repr(x)) for name, x in settings.items())
+    return type(method), tuple((name, _key(value)) for name, value in settings.items())
+
+
+def _key(setting: Any) -> Hashable:
+    return (
+        identity(setting) if hasattr(setting, "step") else setting if isinstance(setting, Hashable) else repr(setting)
+    )

@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from dynamics.cli.files import FIGURE_FORMATS, check_output, draw, write
-from dynamics.cli.options import FigureFile, Json, Problem, option, subcommand
+from dynamics.cli import beyond
+from dynamics.cli.files import FIGURE_FORMATS, check_output, draw
+from dynamics.cli.options import FigureFile, Json, Problem, dumps, one_method, option, study_of, subcommand
+from dynamics.writing import write
 
 app = typer.Typer(
     help="Neural-network training as a dynamical system. Start with: dynamics analyze --gate and",
@@ -16,6 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+app.add_typer(beyond.app)
 
 _ANALYZED = ("euler", "rk4", "backward_euler")
 _COMPARED = (
@@ -31,25 +35,6 @@ _COMPARED = (
 )
 
 
-def _study(problem: Problem, *args: Any, **options: Any) -> Any:
-    from dynamics.cli.reading import read_study
-
-    return read_study(problem, *args, **options)
-
-
-def _dumps(**contents: Any) -> str:
-    from dynamics.report.data import dumps
-
-    return dumps(contents)
-
-
-def _one_method(problem: Problem) -> Any:
-    study = _study(problem)
-    if len(study.methods) > 1:
-        raise ValueError("This subcommand takes one --method; for several, use dynamics compare.")
-    return study
-
-
 @app.command()
 @subcommand
 def analyze(
@@ -62,8 +47,8 @@ def analyze(
     from dynamics.report.summary import summary
 
     check_output(report, (".html", ".htm"))
-    study = _study(problem, _ANALYZED)
-    text = _dumps(**study_data(study)) if json else summary(study)
+    study = study_of(problem, _ANALYZED)
+    text = dumps(**study_data(study)) if json else summary(study)
     if report is None:
         return text
     from dynamics.report.page import page
@@ -83,10 +68,10 @@ def derive(
     from dynamics.report.summary import section, update
     from integrators.contract import label
 
-    study = _one_method(problem)
+    study = one_method(problem)
     derivation, equations = study.loss.derivation, update(study)
     if json:
-        return _dumps(derivation=derivation, update=list(equations))
+        return dumps(derivation=derivation, update=list(equations))
     if latex:
         return f"{derivation.latex}\n{equations.latex}"
     return f"{derivation}\n\n{section(f'One step of {label(study.methods[0])}, where f is the flow', equations)}"
@@ -99,9 +84,9 @@ def fixed_points(problem: Problem, json: Json = False) -> str:
     from dynamics.report.findings import findings
     from dynamics.report.summary import fixed_points_text
 
-    study = _study(problem)
+    study = study_of(problem)
     if json:
-        return _dumps(fixed_points=study.points, **{finding.key: finding.result for finding in findings(study)})
+        return dumps(fixed_points=study.points, **{finding.key: finding.result for finding in findings(study)})
     return fixed_points_text(study)
 
 
@@ -121,7 +106,7 @@ def stability(
     from dynamics.results import show_set
 
     check_output(figure, FIGURE_FORMATS)
-    study = _study(problem)
+    study = study_of(problem)
     points = study.minima if at is None else [values(at)]
     results = [
         dynamics.stability(dynamics.Training(study.loss, m, study.batches), p) for p in points for m in study.methods
@@ -140,7 +125,7 @@ def stability(
         texts.append("\n  ".join(lines))
         entries.append(entry)
     drawn = draw(results[0], figure, dt=dt) if results else ""
-    return _dumps(results=entries) if json else ("\n\n".join(texts) or study.answer) + drawn
+    return dumps(results=entries) if json else ("\n\n".join(texts) or study.answer) + drawn
 
 
 @app.command()
@@ -156,12 +141,12 @@ def simulate(
     import dynamics
 
     check_output(figure, FIGURE_FORMATS)
-    study = _one_method(problem)
+    study = one_method(problem)
     time = study.time if steps is None else problem.time
     dt = study.dt_for(study.methods[0])
     run = dynamics.simulate(study.training, study.starts[0], dt, steps=steps, time=time, tol=tol, seed=study.seed)
     drawn = draw(run, figure)
-    return _dumps(run=run) if json else f"{run}{drawn}"
+    return dumps(run=run) if json else f"{run}{drawn}"
 
 
 @app.command()
@@ -180,7 +165,7 @@ def portrait(
     from dynamics.cli.reading import numbers
 
     check_output(figure, FIGURE_FORMATS)
-    study = _one_method(problem)
+    study = one_method(problem)
     starts = None if problem.start is None else study.starts
     result = study.portrait(
         plane=plane and split(plane),
@@ -204,8 +189,8 @@ def compare(
     """Methods side by side over many starts."""
     figure = figure if figure or json else Path("comparison.png")
     check_output(figure, FIGURE_FORMATS)
-    study = _study(problem, _COMPARED, starts)
+    study = study_of(problem, _COMPARED, starts)
     if study.batches and not problem.method:
         study = replace(study, methods=[method for method in study.methods if not method.adaptive])
     drawn = draw(study.comparison, figure)
-    return _dumps(comparison=study.comparison) if json else f"{study.comparison}{drawn}"
+    return dumps(comparison=study.comparison) if json else f"{study.comparison}{drawn}"

@@ -1,8 +1,9 @@
 """Output files: checked before the work, and written whole or not at all."""
 
-import os
 from pathlib import Path
 from typing import Any
+
+from dynamics.writing import write
 
 FIGURE_FORMATS = (".png", ".svg", ".pdf")
 
@@ -14,17 +15,6 @@ def check_output(path: Path | None, suffixes: tuple[str, ...]) -> None:
         raise ValueError(f"Cannot write this kind of file to {path}; end its name in {' or '.join(suffixes)}.")
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"Cannot write {path}; name a file in a folder that exists.")
-
-
-def write(path: Path, contents: bytes) -> None:
-    draft = path.with_name(f".{os.getpid()}.draft")
-    try:
-        draft.write_bytes(contents)
-        draft.replace(path)
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror}; choose another place.") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def draw(result: Any, path: Path | None, **options: Any) -> str:

@@ -90,24 +90,50 @@ Json = Annotated[bool, option("Print JSON in place of text.", None, "--json")]
 FigureFile = Annotated[Path | None, option("Draw it into a PNG, SVG or PDF file.", "FILE")]
 
 
-def subcommand(function: Callable[..., str]) -> Callable[..., None]:
-    """Give `function(problem, ...)` the options of `Problem`, print its text, and turn bad input into one line."""
-    shared = inspect.signature(Problem).parameters
-    own = list(inspect.signature(function).parameters.values())[1:]
+def reporting(function: Callable[..., str]) -> Callable[..., None]:
+    """Print the function's text, and turn bad input into one line."""
 
     @functools.wraps(function)
     def run(**given: Any) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
         try:
-            problem = Problem(**{name: given.pop(name) for name in shared})
-            typer.echo(function(problem, **given))
+            typer.echo(function(**given))
         except ValueError as error:
             message = functools.reduce(lambda text, pair: text.replace(*pair), _SPELLINGS.items(), str(error))
             typer.echo(f"Error: {message}", err=True)
             raise typer.Exit(BAD_INPUT) from None
 
-    parameters = [*shared.values(), *own]
+    return run
+
+
+def subcommand(function: Callable[..., str]) -> Callable[..., None]:
+    """As `reporting`, for a `function(problem, ...)`: it gets the options of `Problem` before its own."""
+    shared = inspect.signature(Problem).parameters
+    parameters = [*shared.values(), *list(inspect.signature(function).parameters.values())[1:]]
+
+    def run(**given: Any) -> str:
+        return function(Problem(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__name__, run.__doc__ = function.__name__, function.__doc__
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    del run.__wrapped__
-    return run
+    return reporting(run)
+
+
+def study_of(problem: Problem, *args: Any, **options: Any) -> Any:
+    from dynamics.cli.reading import read_study
+
+    return read_study(problem, *args, **options)
+
+
+def one_method(problem: Problem, **options: Any) -> Any:
+    study = study_of(problem, **options)
+    if len(study.methods) > 1:
+        raise ValueError("This subcommand takes one --method; for several, use dynamics compare.")
+    return study
+
+
+def dumps(**contents: Any) -> str:
+    from dynamics.report import data
+
+    return data.dumps(contents)

@@ -39,12 +39,26 @@ def numbers(text: str, flag: str) -> Floats:
     return floats(values(text), flag)
 
 
-def read_study(problem: Problem, methods: Sequence[str] = ("euler",), starts: int = 1) -> Study:
-    """`methods` are those used when none is named."""
+def read_axis(text: str, count: int) -> tuple[str, Floats]:
+    """Such as `dt=0.5:2`, or `dt=0.01:10:log`."""
+    name, _, limits = text.partition("=")
+    parts = [part.strip() for part in limits.split(":")]
+    ends = numbers(",".join(parts[:2]), "--over")
+    if len(ends) != 2 or parts[2:] not in ([], ["log"]) or (parts[2:] and ends.min() <= 0):
+        raise ValueError(f"Cannot read --over {text!r}; write it as dt=0.5:2, or with positive ends as dt=0.01:10:log.")
+    if whole(count, "--values", least=2) > MAX_STARTS:
+        raise ValueError(f"--values is past the limit of {MAX_STARTS:,}; ask for fewer.")
+    return name_of(name.strip()), (np.geomspace if parts[2:] else np.linspace)(ends[0], ends[1], count)
+
+
+def read_study(
+    problem: Problem, methods: Sequence[str] = ("euler",), starts: int = 1, varied: Sequence[str] = ()
+) -> Study:
+    """`methods` are those used when none is named. A formula's symbol that is `varied` is a parameter."""
     source = _source(problem)
     params, used = _params(problem.param or []), set[str]()
     chosen = [read_method(part, params, used) for text in problem.method or methods for part in split(text) or [text]]
-    network, loss = (None, _formula(problem, params)) if source == "loss" else _network_loss(problem)
+    network, loss = (None, _formula(problem, [*params, *varied])) if source == "loss" else _network_loss(problem)
     dt = None if problem.dt is None else exact(problem.dt)
     used |= {x.name for x in (*loss.parameters, *(dt.free_symbols if dt is not None else ()))}
     by_name(params, map(sympy.Symbol, sorted(used)))
@@ -87,7 +101,7 @@ def _params(texts: Sequence[str]) -> dict[str, sympy.Expr]:
     return params
 
 
-def _formula(problem: Problem, params: dict[str, sympy.Expr]) -> Loss:
+def _formula(problem: Problem, params: Sequence[str]) -> Loss:
     expression = exact(problem.loss)
     if problem.weights is None:
         return Loss(expression, [x for x in alphabetical(expression.free_symbols) if name_of(x) not in params])

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 import sympy
+from sympy.core.function import AppliedUndef
 
+from dynamics.algebra.budget import Undecided
 from dynamics.results import dt
 from integrators.contract import Method
 from symbolic import Loss
@@ -24,6 +26,15 @@ class Equations(tuple[sympy.Eq, ...]):
     def latex(self) -> str:
         lines = [f"{latex(equation.lhs)} &= {latex(equation.rhs)}" for equation in self]
         return "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}"
+
+    def explicit(self) -> list[sympy.Expr]:
+        """The new state and weights with every stage written out."""
+        known: dict[sympy.Expr, sympy.Expr] = {}
+        for equation in self:
+            if not equation.lhs.is_Symbol or equation.rhs.has(equation.lhs) or equation.rhs.atoms(AppliedUndef):
+                raise Undecided("the step is not explicit")
+            known[equation.lhs] = equation.rhs.xreplace(known)
+        return [value for name, value in known.items() if name.name.rstrip("'").endswith("_next")]
 
     def __repr__(self) -> str:
         return "\n".join(map(text, self))

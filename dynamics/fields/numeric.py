@@ -21,7 +21,7 @@ class LossField:
         self.loss, self.ops, self.batch = loss, ops, batch
         self.is_full_batch = batch is None
 
-    def _gradient(self, ops: Ops, w: Value) -> Value:
+    def gradient(self, ops: Ops, w: Value) -> Value:
         return self.loss.objective.gradient(ops, w, self.batch)
 
     def _shared(self, name: str, function: Callable[..., T], *args: Value) -> T:
@@ -32,16 +32,16 @@ class LossField:
 
     def rate(self, w: Value) -> Value:
         self.ops.tally = self.ops.tally + 1
-        return -self._shared("gradient", lambda w: self._gradient(self.ops, w), w)
+        return -self._shared("gradient", lambda w: self.gradient(self.ops, w), w)
 
     def jvp(self, w: Value, v: Value) -> Value:
         self.ops.tally = self.ops.tally + 1
-        return -self._shared("hvp", lambda w, v: directional(self.ops, self._gradient, w, v), w, v)
+        return -self._shared("hvp", lambda w, v: directional(self.ops, self.gradient, w, v), w, v)
 
     def solve(self, w: Value, h: Value, b: Value, convex: bool = False) -> Value:
         def factored(w: Value, h: Value, b: Value) -> Value:
             self.ops.tally = self.ops.tally + len(w)
-            return solve_shifted(self.ops, self.loss.read_hessian(self.ops, w, self._gradient), h, b, convex)
+            return solve_shifted(self.ops, self.loss.read_hessian(self.ops, w, self.gradient), h, b, convex)
 
         def krylov(w: Value, h: Value, b: Value) -> Value:
             limit = min(4 * len(w), MAX_KRYLOV_STEPS)

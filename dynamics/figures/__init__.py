@@ -10,7 +10,15 @@ from matplotlib.figure import Figure
 from dynamics.bounds.record import Stability
 from dynamics.bounds.regions import StabilityMap, StabilityRegion
 from dynamics.equilibria.points import FixedPoints
-from dynamics.figures import bounds, portraits, runs
+from dynamics.figures import bounds, maps, orbits, portraits, runs
+from dynamics.maps.attraction import Basins
+from dynamics.maps.trainable import LargestStep, TrainabilityMap
+from dynamics.orbits.branches import Continuation
+from dynamics.orbits.classification import Classification
+from dynamics.orbits.diagrams import OrbitDiagram
+from dynamics.orbits.exponents import Lyapunov
+from dynamics.orbits.modified import ModifiedFlow
+from dynamics.orbits.periodic import PeriodicOrbits
 from dynamics.portraits.decision import DecisionBoundary
 from dynamics.portraits.phase import PhaseLine, PhasePlane
 from dynamics.runs.comparison import Comparison
@@ -32,6 +40,15 @@ _DRAWINGS: dict[type, Callable[..., None]] = {
     Sweep: runs.final_losses,
     Comparison: runs.comparison,
     WorkPrecision: runs.work_precision,
+    Classification: orbits.classes,
+    Lyapunov: orbits.exponents,
+    PeriodicOrbits: orbits.cycles,
+    OrbitDiagram: orbits.diagram,
+    Continuation: orbits.branches,
+    ModifiedFlow: orbits.modified,
+    Basins: maps.basins,
+    TrainabilityMap: maps.trainability,
+    LargestStep: maps.largest_step,
 }
 
 
@@ -46,14 +63,14 @@ def plot(result: Any, ax: Axes | None = None, **options: Any) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=SIZE, layout="constrained").add_subplot()
+        ax = pyplot.figure(figsize=SIZE, layout="compressed").add_subplot()
     draw(result, ax, **options)
     return ax
 
 
 def render(result: Any, format: str, **options: Any) -> bytes:
     """The figure as the contents of a file, made without a window."""
-    figure, contents = Figure(figsize=SIZE, layout="constrained"), BytesIO()
+    figure, contents = Figure(figsize=SIZE, layout="compressed"), BytesIO()
     plot(result, figure.add_subplot(), **options)
-    figure.savefig(contents, format=format, dpi=150)
+    figure.savefig(contents, format=format, dpi=150, bbox_inches="tight")
     return contents.getvalue()

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 
 from dynamics.equilibria.points import FixedPoints
-from dynamics.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, finish, mark
+from dynamics.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, finish, mark, panel_below
 from dynamics.portraits.decision import DecisionBoundary
 from dynamics.portraits.phase import PhaseLine, PhasePlane
 
@@ -20,7 +20,7 @@ def phase_line(line: PhaseLine, ax: Axes) -> None:
         corners = np.repeat(np.clip(run.path[:, 0], -1e12, 1e12), 2)
         ax.plot(corners[:-1], corners[1:], color=RED, lw=1, label="runs")
         ax.plot(corners[0], corners[0], "s", color=RED, ms=5, label="start")
-    below = ax.inset_axes((0, -0.42, 1, 0.36), xlim=limits)
+    below = panel_below(ax, line.name, f"d{line.name}/dt")
     ax.set(xlim=limits, ylim=limits)
     below.axhline(0, color="black", lw=1)
     below.plot(line.w, line.rate, color=GREEN)
@@ -35,9 +35,6 @@ def phase_line(line: PhaseLine, ax: Axes) -> None:
     for (w,), kind in line.marks:
         mark(ax, w, w, kind)
         mark(below, w, 0, kind)
-    ax.tick_params(labelbottom=False)
-    below.set_xlabel(line.name, parse_math=False)
-    below.set_ylabel(f"d{line.name}/dt", parse_math=False)
     finish(ax, line.title, "", f"next {line.name}")
 
 

@@ -1,7 +1,7 @@
 """What the figures share. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ MARKERS: dict[Kind, dict[str, Any]] = {
     Kind.DEGENERATE: {"marker": "D", "mfc": GREY},
     Kind.CONDITIONAL: {"marker": "s", "mfc": GREY},
 }
-OUTCOME_COLOURS = dict(zip(Outcome, (BLUE, PURPLE, GREY, RED, ORANGE), strict=True))
+OUTCOME_COLOURS = dict(zip(Outcome, (BLUE, PURPLE, GREY, RED, "black", GREEN, ORANGE, SKY), strict=True))
 
 
 def line_styles() -> Iterator[dict[str, Any]]:
@@ -35,6 +35,24 @@ def line_styles() -> Iterator[dict[str, Any]]:
         {"color": colour, "ls": next(dashes)}
         for colour in itertools.cycle((BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY))
     )
+
+
+def categories(names: Sequence[str]) -> dict[str, str]:
+    """A colour for each name. Runs that end nowhere get greys."""
+    greys = {"undecided": "0.6", "diverged": "0.85", "failed": "0.2"}
+    colours = itertools.cycle(
+        (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, "#F0E442", "#332288", "#99DDC8", "#882255", "#F5CF87")
+    )
+    return {name: greys.get(name) or next(colours) for name in names}
+
+
+def panel_below(ax: Axes, xlabel: str, ylabel: str) -> Axes:
+    """A low panel that shares the horizontal axis, and takes over its label."""
+    below = ax.inset_axes((0, -0.42, 1, 0.36), sharex=ax)
+    ax.tick_params(labelbottom=False)
+    below.set_xlabel(xlabel, parse_math=False)
+    below.set_ylabel(ylabel, parse_math=False)
+    return below
 
 
 def mark(ax: Axes, x: Any, y: Any, kind: Kind) -> None:

@@ -93,7 +93,7 @@ def phase_portrait(
     loss = training.loss.subs({x: values[name_of(x)] for x in training.loss.parameters})
     training = Training(loss, training.method, training.batches)
     options: dict[str, Any] = {"seed": seed, "params": {x: values[name_of(x)] for x in training.parameters}}
-    axes = _axes(loss, plane)
+    axes = plane_axes(loss, plane)
     limits = read_box(box, len(axes))
     if points is None:
         points = fixed_points(loss, box if loss.size <= 2 else None) if through is None or loss.size <= 2 else ()
@@ -157,7 +157,7 @@ def gentle_step(loss: Loss, weights: Floats) -> float:
     return float(f"{max(digit for digit in (1, 2, 5) if digit * decade <= limit * (1 + 1e-9)) * decade:.1g}")
 
 
-def _axes(loss: Loss, plane: Sequence[Any] | None) -> list[int]:
+def plane_axes(loss: Loss, plane: Sequence[Any] | None) -> list[int]:
     if plane is None or loss.size == 1:
         return [0, 1][: loss.size]
     names = [name_of(w) for w in loss.weights]

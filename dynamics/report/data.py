@@ -48,7 +48,13 @@ def as_data(value: Any) -> Any:
         return as_data(vars(value))
     if isinstance(value, sympy.Eq):
         return {"left": str(value.lhs), "right": str(value.rhs), "latex": latex(value)}
-    if isinstance(value, tuple | list | np.ndarray):
+    if hasattr(value, "_asdict"):
+        return as_data(value._asdict())
+    if isinstance(value, np.ndarray | np.generic):
+        return as_data(value.tolist())
+    if isinstance(value, complex):
+        return {"real": _number(value.real), "imaginary": _number(value.imag)}
+    if isinstance(value, tuple | list):
         return [as_data(entry) for entry in value]
     if isinstance(value, sympy.Basic):
         return str(value)
@@ -120,7 +126,7 @@ def _(comparison: Comparison) -> Any:
 
 @as_data.register
 def _(derivation: Derivation) -> Any:
-    return as_data([section._asdict() for section in derivation.sections])
+    return as_data(derivation.sections)
 
 
 def study_data(study: Study) -> dict[str, Any]:

@@ -11,15 +11,10 @@ from numpy.typing import NDArray
 from dynamics.results import Result
 from dynamics.runs.outcomes import OUTCOMES, REASONS, Outcome
 from dynamics.runs.plans import make_plan
-from dynamics.runs.programs import compiles
-from dynamics.runs.runner import Runner
-from dynamics.runs.workers import Report, available_threads, run_chunks
+from dynamics.runs.runner import Flight, Runner
 from dynamics.training import Training
-from symbolic.formulas.numbers import Floats, floats, whole
+from symbolic.formulas.numbers import Floats, floats
 from symbolic.loss import Params
-
-_CHUNK_VALUES = 40_000  # keeps a chunk's tables in the cache
-_WORTH_A_THREAD = 1_000_000  # steps times weights times rows
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -67,26 +62,15 @@ def sweep(
     if target_loss is not None:
         plan = replace(plan, target_loss=float(floats(target_loss, "target_loss")))
     count, size = math.prod(plan.shape), training.loss.size
-    if threads is None:  # BLAS has threads of its own
-        worthwhile = count * plan.steps * size * training.loss.objective.rows > _WORTH_A_THREAD
-        threads = available_threads() if worthwhile and compiles(training.loss) else 1
-    threads = whole(threads, "threads")
-    runner = Runner(training, plan, lone=count == 1)
     weights, (losses, times) = np.empty((count, size)), np.empty((2, count))
     (taken, evaluations), codes = np.empty((2, count), dtype=np.int64), np.empty(count, dtype=np.uint8)
 
-    def work(runs: range, report: Report) -> None:
-        done, rows = runner(runs, report), slice(runs.start, runs.stop)
-        weights[rows], losses[rows], codes[rows] = done.progress.w, done.losses, done.endings
-        taken[rows], times[rows], evaluations[rows] = (
-            done.progress.steps,
-            done.progress.time,
-            done.progress.evaluations,
-        )
+    def work(flight: Flight, rows: slice) -> None:
+        final, done = flight.land(), flight.end.progress
+        weights[rows], losses[rows], codes[rows] = done.w, final.loss, flight.endings(final)
+        taken[rows], times[rows], evaluations[rows] = done.steps, done.time, done.evaluations
 
-    rounds = math.ceil(count * (size + 10) / _CHUNK_VALUES / threads)
-    length = max(1, math.ceil(count / max(1, rounds * threads)))
-    run_chunks(work, [range(first, min(first + length, count)) for first in range(0, count, length)], threads)
+    Runner(training, plan, lone=count == 1).fly_all(work, threads)
     columns = (losses, taken, times, evaluations, OUTCOMES[codes], REASONS[codes], plan.dt)
     shaped: list[Any] = [column.reshape(plan.shape) for column in columns]
     return Sweep(weights.reshape(*plan.shape, size), *shaped)

@@ -21,6 +21,9 @@ class Outcome(Word):
     UNDECIDED = "undecided"
     DIVERGED = "diverged"
     FAILED = "failed"
+    PERIODIC = "periodic"  # this and the next two come from `classify`
+    CHAOTIC = "chaotic"
+    ESCAPING = "escaping"
 
 
 _ENDINGS = {

@@ -11,6 +11,7 @@ from symbolic import Loss
 from symbolic.formulas.names import name_of
 from symbolic.formulas.numbers import Floats
 from symbolic.kernels.programs import Body, Interpreter, Kernel, Program, Turn
+from symbolic.readings.duals import directional
 from symbolic.readings.ops import Ops, T, Value
 
 MAX_COMPILED_WEIGHTS = 1_000  # past this, compiling takes seconds and BLAS is as fast
@@ -75,6 +76,19 @@ def values_at(loss: Loss, points: Floats, params: Mapping[str, Any]) -> Floats:
 
 def gradients_at(loss: Loss, points: Floats, params: Mapping[str, Any]) -> Floats:
     return for_each_row(loss, "gradient", lambda: loss.objective.gradient, params, points)
+
+
+def eigenvalues_at(loss: Loss, points: Floats, params: Mapping[str, Any]) -> Floats:
+    """The Hessian's, ascending, from one compiled Hessian-vector product; zeros where it is not finite."""
+
+    def product(ops: Ops, w: Value, v: Value) -> Value:
+        return directional(ops, loss.objective.gradient, w, v)
+
+    columns = [
+        for_each_row(loss, "hvp", lambda: product, params, points, np.broadcast_to(v, points.shape))
+        for v in np.eye(loss.size)
+    ]
+    return np.linalg.eigvalsh(np.nan_to_num(np.stack(columns, axis=1), posinf=0, neginf=0))
 
 
 def side_by_side(count: int, *columns: Floats | float) -> Floats:

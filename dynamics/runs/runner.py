@@ -1,48 +1,39 @@
-"""Takes a chunk of runs from their starts to their outcomes."""
+"""Takes runs from their starts to their outcomes, chunk by chunk."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from dynamics.runs.convergence import TOLERANCE, Assessment, assess
 from dynamics.runs.outcomes import endings
 from dynamics.runs.plans import Plan
-from dynamics.runs.programs import blank, kept, program, side_by_side
+from dynamics.runs.programs import blank, compiles, kept, program, side_by_side, values_at
 from dynamics.runs.stepping import End, Mode, Orders, Progress, Stop, beginning, stepping
-from dynamics.runs.workers import Report
+from dynamics.runs.workers import Report, available_threads, run_chunks
 from dynamics.training import Training, identity
-from symbolic.formulas.numbers import Floats
+from symbolic.formulas.numbers import Floats, whole
 from symbolic.kernels.programs import flatten, result_shape, unflatten
 from symbolic.readings.arrays import ArrayOps
 from symbolic.readings.randomness import uniform
 
 _FRONT = 3  # the columns of `End` before its progress
-
-
-class Finished(NamedTuple):
-    progress: Progress
-    losses: Floats
-    endings: Any
-    log: Floats  # of a recorded run: time and weights
+_STEPS = Orders._fields.index("steps")
+_CHUNK_VALUES = 40_000  # keeps a chunk's tables in the cache
+_WORTH_A_THREAD = 1_000_000  # steps times weights times rows
 
 
 class Runner:
-    """Holds a plan's programs. It is called on ranges of the plan's runs, from any thread."""
+    """Holds a plan's programs. `lone` is for one run, which has the lanes to itself."""
 
     def __init__(self, training: Training, plan: Plan, record_every: int = 0, lone: bool = False) -> None:
-        self.loss, self.plan, self.record_every = training.loss, plan, record_every
+        self.loss, self.plan, self.record_every, self.lone = training.loss, plan, record_every, lone
         self.seeded = training.batches is not None
         mode = Mode(
-            plan.time < math.inf,
-            plan.tol is not None,
-            plan.target_loss is not None,
-            record_every > 0,
-            plan.schedule,
+            plan.time < math.inf, plan.tol is not None, plan.target_loss is not None, record_every > 0, plan.schedule
         )
         key = (identity(training.method), training.batches, tuple(plan.params), mode)
-        self.lone = lone
         start = (np.zeros(self.loss.size), Orders._make([0.0] * 7 + [blank(plan.params)]))
         memory = kept(self.loss, ("state", key), lambda: result_shape(beginning(training, mode), start)[0])
         self.shape = End(0.0, 0.0, 0.0, Progress(0.0, 0.0, 0.0, 0.0, start[0], memory))
@@ -50,72 +41,98 @@ class Runner:
         if flatten(memory).size:
             self.begin = program(self.loss, ("begin", key), lambda: (beginning(training, mode), start), lone)
         self.advance = program(
-            self.loss,
-            ("step", key),
-            lambda: (stepping(training, mode), (self.shape.progress, start[1])),
-            lone,
+            self.loss, ("step", key), lambda: (stepping(training, mode), (self.shape.progress, start[1])), lone
         )
 
-    def _orders(self, count: int, dt: Any, keys: Any, params: Mapping[str, Any]) -> Floats:
-        plan = self.plan
+    def launch(self, runs: range, report: Report) -> "Flight":
+        """A range of the plan's runs."""
+        plan, numbers = self.plan, np.arange(runs.start, runs.stop)
+        chosen = np.unravel_index(numbers, plan.shape) if plan.shape else np.newaxis
+        params = {name: value[chosen] for name, value in plan.params.items()}
+        keys = uniform(ArrayOps(), np.random.default_rng(plan.seed).random(), numbers) if self.seeded else 0.0
+        return Flight(self, plan.starts[chosen], plan.dt[chosen], params, keys, report)
+
+    def fly_all(self, work: Callable[["Flight", slice], None], threads: int | None = None) -> None:
+        """Call `work` on each chunk of the plan's runs, with its place among them, on all cores by default."""
+        count, loss = math.prod(self.plan.shape), self.loss
+        if threads is None:  # BLAS has threads of its own
+            worthwhile = count * self.plan.steps * loss.size * loss.objective.rows > _WORTH_A_THREAD
+            threads = available_threads() if worthwhile and compiles(loss) else 1
+        threads = whole(threads, "threads")
+        rounds = math.ceil(count * (flatten(self.shape).size + 3) / _CHUNK_VALUES / threads)
+        length = max(1, math.ceil(count / max(1, rounds * threads)))
+        chunks = [range(first, min(first + length, count)) for first in range(0, count, length)]
+        run_chunks(lambda runs, report: work(self.launch(runs, report), slice(runs.start, runs.stop)), chunks, threads)
+
+
+class Flight:
+    """Some runs under way. `end` is a live view of where they are, and may be written to between legs."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        starts: Floats,
+        dt: Any,
+        params: Mapping[str, Any],
+        keys: Any = 0.0,
+        report: Report = lambda part: None,
+    ) -> None:
+        self.runner, self.starts, self.params, self.report = runner, starts, params, report
+        plan, count = runner.plan, len(starts)
         limits = (plan.tol or 0.0, plan.target_loss or 0.0, dt, plan.steps, plan.time)
-        return side_by_side(count, *limits, keys, self.record_every, *params.values())
+        self.orders = side_by_side(count, *limits, keys, runner.record_every, *params.values())
+        begun = runner.begin(np.hstack([starts, self.orders])).results if runner.begin else np.zeros((count, 1))
+        self.table = side_by_side(count, Stop.FINISHED, math.inf, 0, 0, 0, begun[:, -1], 0, starts, begun[:, :-1])
+        self.end: End = unflatten(runner.shape, self.table)
+        self.logs = [np.empty((0, 1 + runner.loss.size))]  # of a recorded run: time and weights
 
-    def first_point(self, w: Floats, dt: float) -> Floats:
-        """Weights followed by the method's first state: a point of the space that the map acts on."""
-        orders = self._orders(1, dt, 0.0, self.plan.params)
-        return np.append(w, self.begin(np.hstack([w[None], orders])).results[0, :-1] if self.begin else [])
+    @property
+    def points(self) -> Floats:
+        """The weights followed by the method's state: the space that the map acts on."""
+        return self.table[:, _FRONT + Progress._fields.index("w") :]
 
-    def images(self, points: Floats, dt: float, steps: int, first: int = 0) -> Floats:
-        """The points after `steps` steps, counted from step `first`; NaN for a run that broke down."""
-        orders = self._orders(len(points), dt, 0.0, self.plan.params)
-        orders[:, Orders._fields.index("steps")] = first + steps
-        ends = self.advance(side_by_side(len(points), first, 0, 0, 0, points, orders)).results
-        return np.where(ends[:, :1] == Stop.FINISHED, ends[:, -points.shape[1] :], np.nan)
+    @property
+    def healthy(self) -> Any:
+        return self.end.stop <= Stop.PAUSED
 
-    def __call__(self, runs: range, report: Report) -> Finished:
-        plan, count = self.plan, len(runs)
-        chosen = np.unravel_index(np.arange(runs.start, runs.stop), plan.shape) if plan.shape else np.newaxis
-        starts, params = plan.starts[chosen], {name: value[chosen] for name, value in plan.params.items()}
-        keys = 0.0
-        if self.seeded:
-            keys = uniform(ArrayOps(), np.random.default_rng(plan.seed).random(), np.arange(runs.start, runs.stop))
-        orders = self._orders(count, plan.dt[chosen], keys, params)
-        begun = self.begin(np.hstack([starts, orders])).results if self.begin else np.zeros((count, 1))
-        ends = side_by_side(count, Stop.FINISHED, math.inf, 0, 0, 0, begun[:, -1], 0, starts, begun[:, :-1])
-        end: End = unflatten(self.shape, ends)
-        tol, final, logs = plan.tol or TOLERANCE, np.empty((3, count)), []
-
-        def judge(weights: Floats, rows: Any) -> Assessment:
-            return assess(
-                self.loss,
-                weights[rows],
-                {name: value[rows] for name, value in params.items()},
-                tol,
-                self.lone,
-            )
+    def advance(self, until: int, going: Any = True) -> None:
+        """Take the runs that are healthy, and among `going`, on to this step."""
+        going = going & self.healthy & (self.end.progress.steps < until)
+        rows, waiting, plan = slice(None) if going.all() else going, int(going.sum()), self.runner.plan
+        if not waiting:
+            return
+        before = float(self.end.progress.steps[rows].mean()) / plan.steps if until < plan.steps else 0
 
         def pulse(finished: int, states: Floats) -> None:
-            parts = states[:, 1] / plan.time if plan.time < math.inf else states[:, 0] / plan.steps
-            report((count - len(going) + finished + float(parts.sum())) / count)
+            parts = states[:, 1] / plan.time if plan.time < math.inf else states[:, 0] / until
+            done = (len(going) - waiting + finished + float(parts.sum())) / len(going)
+            self.report(max(before, done * until / plan.steps))
 
-        going = np.arange(count)
-        rows: Any = slice(None)
-        while going.size:
-            if plan.steps:
-                ends[rows], log = self.advance(np.hstack([ends[rows, _FRONT:], orders[rows]]), pulse)
-                logs.append(log)
-            final[:, rows] = now = judge(end.progress.w, rows)
+        self.orders[:, _STEPS] = until
+        self.table[rows], log = self.runner.advance(np.hstack([self.table[rows, _FRONT:], self.orders[rows]]), pulse)
+        self.logs += [log] * bool(log.size)
+        self.report(until / plan.steps * float(np.mean(self.end.stop != Stop.PAUSED)))
+
+    def losses(self) -> Floats:
+        return values_at(self.runner.loss, self.end.progress.w, self.params)
+
+    def assess(self, weights: Floats, rows: Any = slice(None)) -> Assessment:
+        params = {name: value[rows] for name, value in self.params.items()}
+        return assess(self.runner.loss, weights[rows], params, self.runner.plan.tol or TOLERANCE, self.runner.lone)
+
+    def endings(self, final: Assessment) -> Any:
+        """Each run's index into the outcomes and their reasons."""
+        tol, partial = self.runner.plan.tol or TOLERANCE, self.runner.loss.is_partial
+        return endings(self.starts, self.end, final, tol, partial, lambda rows: self.assess(self.starts, rows).loss)
+
+    def land(self, going: Any = True) -> Assessment:
+        """Take the runs to the plan's end, or until they have arrived."""
+        plan = self.runner.plan
+        self.advance(plan.steps, going)
+        final = np.array(self.assess(self.end.progress.w))
+        while (going := (self.end.stop == Stop.PAUSED) & ~(Assessment(*final).distance <= (plan.tol or 0))).any():
             # A small gradient that has not arrived, as on a plateau, must shrink before it is judged again.
-            orders[rows, 0] = np.fmin(orders[rows, 0], now.slope) / 2
-            rows = going = going[(end.stop[rows] == Stop.PAUSED) & ~(now.distance <= tol)]
-            report((count - len(going)) / count)
-        codes = endings(
-            starts, end, Assessment(*final), tol, self.loss.is_partial, lambda rows: judge(starts, rows).loss
-        )
-        return Finished(
-            end.progress,
-            final[0],
-            codes,
-            np.concatenate([log for log in logs if log.size] or [np.empty((0, 1 + self.loss.size))]),
-        )
+            self.orders[going, 0] = np.fmin(self.orders[going, 0], Assessment(*final).slope[going]) / 2
+            self.advance(plan.steps, going)
+            final[:, going] = self.assess(self.end.progress.w, going)
+        return Assessment(*final)

@@ -10,8 +10,7 @@ from dynamics.results import Result, show
 from dynamics.runs.outcomes import OUTCOMES, REASONS, Outcome
 from dynamics.runs.plans import make_plan, require_memory
 from dynamics.runs.programs import values_at
-from dynamics.runs.runner import Finished, Runner
-from dynamics.runs.workers import run_chunks
+from dynamics.runs.runner import Flight, Runner
 from dynamics.training import Training
 from integrators.contract import label
 from symbolic.formulas.numbers import Floats, whole
@@ -79,13 +78,15 @@ def simulate(
         max(1, math.ceil(values / _RECORDED_VALUES)) if record_every is None else whole(record_every, "record_every")
     )
     require_memory(values / every, "raise record_every")
-    runner = Runner(training, plan, every, lone=True)
-    ended: list[Finished] = []
-    run_chunks(lambda runs, report: ended.append(runner(runs, report)), [range(1)], threads=1)
-    progress, _, [code], log = ended[0]
+    ended: list[tuple[Flight, Any]] = []
+    Runner(training, plan, every, lone=True).fly_all(
+        lambda flight, _: ended.append((flight, flight.endings(flight.land()))), 1
+    )
+    [(flight, [code])] = ended
+    progress = flight.end.progress
     taken = int(progress.steps[0])
     last = [np.append(progress.time, progress.w)] if taken % every else []
-    record = np.vstack([np.append(0, plan.starts), log, *last])
+    record = np.vstack([np.append(0, plan.starts), *flight.logs, *last])
     times, path = record[:, 0], record[:, 1:]
     losses = values_at(training.loss, path, plan.params)
     names = tuple(map(str, training.loss.weights)) if training.loss.size <= _NAMED_WEIGHTS else ()

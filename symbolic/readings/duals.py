@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import sympy
 
-from symbolic.readings.ops import Batch, Ops, T, Value, integer_power
+from symbolic.readings.ops import MAX_ITERATIONS, Batch, Ops, T, Value, integer_power
 from symbolic.readings.trees import map_tree
 
 
@@ -101,7 +101,7 @@ def primal(x: Value) -> Value:
 
 
 def tangent(x: Value) -> Value:
-    return x.tangent if isinstance(x, Dual) else x * 0
+    return x.tangent if isinstance(x, Dual) else 0.0 if isinstance(x, float) else x * 0
 
 
 @cache
@@ -152,6 +152,24 @@ class DualOps(Ops):
             if isinstance(x, Dual) and slope != 0
         ]
         return Dual(result, sum(terms[1:], terms[0])) if terms else result
+
+    def iterate(
+        self, condition: Callable[[T], Value], body: Callable[[T], T], state: T, limit: int = MAX_ITERATIONS
+    ) -> T:
+        """The loop beneath carries values and tangents side by side."""
+
+        def apart(tree: T) -> tuple[T, T]:
+            return map_tree(primal, tree), map_tree(lambda x: x if self.is_condition(x) else tangent(x), tree)
+
+        def together(pair: tuple[T, T]) -> T:
+            joined: T = map_tree(lambda x, v: x if self.is_condition(x) else Dual(x, v), *pair)
+            return joined
+
+        return together(
+            self.base.iterate(
+                lambda pair: condition(together(pair)), lambda pair: apart(body(together(pair))), apart(state), limit
+            )
+        )
 
     def stack(self, items: Sequence[Value]) -> Value:
         return Dual(*(self.base.stack([part(x) for x in items]) for part in (primal, tangent)))

@@ -108,6 +108,9 @@ class Ops(ABC):
             state = body(state)
         return state
 
+    def is_condition(self, value: Value) -> bool:
+        return isinstance(value, bool | np.bool_) or getattr(value, "is_condition", False)
+
     def holds(self, condition: Value) -> bool:
         return bool(condition)
 

@@ -125,6 +125,33 @@ def test_fixed_points_in_words_and_as_data(problem, phrases):
     assert data(f"fixed-points {problem}")["format"] == 1
 
 
+WELL = "--loss '(w^2 - mu)^2/4' --param mu=1"
+
+
+@pytest.mark.parametrize(
+    ("line", "phrase"),
+    [
+        (f"classify {WELL} --start 0.3 --dt 1.1", "period 2"),
+        (f"classify {WELL} --over dt=0.5:2.1 --starts 3 --values 20", "60 runs"),
+        (f"lyapunov {WELL} --start 0.3 --dt 2 --steps 50000", "1.098"),
+        (f"orbits {WELL} --dt 1.1", "(0.814552) → (1.11606)"),
+        ("diagram --loss '(w^2 - mu)^2/4' --over mu=0.5:4 --dt 0.5 --start 0.3", "The derived bound is 2."),
+        (f"branches {WELL} --over dt=0.5:1.3", "1.236067977"),
+        ("basins --loss '(x^2 - 1)^2 + y^2' --dt 0.01 --values 40", "50.00%"),
+        ("map --gate xor --hidden 2 --over dt=0.01:10:log --over scale=0.1:3 --values 20 --steps 300", "400 runs"),
+        ("largest-dt --gate and", "is 1.99"),
+        (f"modified-flow {WELL} --start 0.3", "(1/4)·Δt·‖∇U‖²"),
+    ],
+)
+def test_past_the_bound_each_result_is_saved_and_drawn_again(line, phrase, tmp_path):
+    text = run(f"{line} --save kept.npz")
+    assert phrase in text
+    again = run("show kept.npz --figure again.png")
+    assert again.splitlines()[0] == text.splitlines()[0]
+    assert (tmp_path / "again.png").stat().st_size > 5_000
+    assert data("show kept.npz")["result"]["settings"]["method"] == "Euler"
+
+
 def test_compare_over_many_starts(tmp_path):
     text = run("compare --gate xor --hidden 2 --activation tanh")
     assert re.match(r"method +Δt +bound +solved +steps +gradients", text)
@@ -157,6 +184,12 @@ def test_compare_over_many_starts(tmp_path):
         ("simulate --loss k*w^2 --weights w --dt 0.1 --steps 1", "--param k=1"),
         ("simulate --gate and --start 1,2", "3 weights"),
         ("stability --gate and --at 0,0,0", "not a fixed point"),
+        ("diagram --gate and", "--over"),
+        ("map --gate and --over dt=1:2", "two axes"),
+        ("map --gate and --over dt=1:2 --over speed=1:2", "cannot be 'speed'"),
+        ("map --gate and --over dt=1:2 --over scale=1:2 --values 1000000", "GiB"),
+        ("classify --gate and --method dop853", "no map"),
+        ("show nothing.npz", "Cannot read"),
         ("portrait --gate and --figure p.txt", ".png"),
     ],
 )

@@ -149,7 +149,7 @@ def test_the_balance_of_a_product_and_its_drift():
     )
     flow = simulate(Training(PRODUCT, DOP853()), [2, 1], time=50)
     assert flow.weights == pytest.approx([1.8173540210239707, 0.5502505227003375], abs=1e-8)
-    with pytest.raises(ValueError, match="implicit"):
+    with pytest.raises(ValueError, match="not explicit"):
         balance.drift(Training(PRODUCT, BackwardEuler()))
 
 

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import sympy
 
-from dynamics.runs.plans import make_plan
-from dynamics.runs.runner import Runner
+from dynamics.orbits.iteration import StepMap
 from dynamics.training import Training
 from symbolic.formulas.numbers import Floats
 
-_NUDGE = 1e-6
 _NEWTON_STEPS = 25
 
 
@@ -19,22 +17,20 @@ class FollowedEpoch:
     """Each orbit is found from the one at the nearest smaller Δt, so that one branch is followed."""
 
     def __init__(self, training: Training, w: Floats, settings: Mapping[str, sympy.Expr], period: int) -> None:
-        self.runner = Runner(training, make_plan(training, w, 1, period, None, None, 0, settings))
+        self.step = StepMap(training, 1, settings)
         self.w, self.period = w, period
         self.found: dict[float, Floats] = {}
 
     def _guess(self, dt: float) -> Floats:
         below = [known for known in self.found if known <= dt]
-        return self.found[max(below)] if below else self.runner.first_point(self.w, dt)
+        return self.found[max(below)] if below else self.step.first_points(self.w[None], {"dt": dt})[0]
 
     def matrix(self, dt: float) -> Any:
-        """The epoch map's Jacobian on its orbit, by central differences; NaN where the orbit is lost."""
+        """The epoch map's Jacobian on its orbit; NaN where the orbit is lost."""
         x = self._guess(dt)
         for _ in range(_NEWTON_STEPS):
             scale = np.maximum(abs(x), 1)
-            nudges = np.diag(_NUDGE * scale)
-            image, *moved = self.runner.images(np.vstack([x, x + nudges, x - nudges]), dt, self.period)
-            jacobian = (np.array(moved[: len(x)]) - moved[len(x) :]).T / (2 * _NUDGE * scale)
+            [image], [jacobian] = self.step.linearised(x[None], self.period, {"dt": dt})
             if not np.isfinite(jacobian).all():
                 break
             correction = np.linalg.lstsq(np.eye(len(x)) - jacobian, image - x, rcond=1e-9)[0]
@@ -50,7 +46,4 @@ class FollowedEpoch:
         """The offsets from the point, just before each step."""
         if np.isnan(self.matrix(dt)).any():
             raise ValueError(f"No periodic orbit was found at Δt = {dt:g}; try a smaller step.")
-        points = [self.found[dt][None]]
-        for step in range(self.period - 1):
-            points.append(self.runner.images(points[-1], dt, 1, first=step))
-        return np.vstack(points)[:, : len(self.w)] - self.w
+        return self.step.orbit(self.found[dt], self.period, {"dt": dt})[:, : len(self.w)] - self.w

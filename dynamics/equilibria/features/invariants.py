@@ -41,12 +41,7 @@ class Invariant(Result):
         """Its change in one step of an explicit method, as a formula in the weights and `dt`."""
 
         def derive() -> sympy.Expr:
-            known: dict[sympy.Expr, sympy.Expr] = {}
-            for equation in training.equations:
-                if not equation.lhs.is_Symbol or equation.rhs.has(equation.lhs):
-                    raise Undecided("the step is implicit")
-                known[equation.lhs] = equation.rhs.xreplace(known)
-            stepped = dict(zip(self.weights, list(known.values())[-len(self.weights) :], strict=True))
+            stepped = dict(zip(self.weights, training.equations.explicit()[-len(self.weights) :], strict=True))
             return sympy.factor(self.expr.xreplace(stepped) - self.expr)
 
         try:

@@ -1,0 +1,1 @@
+"""Which settings and starts train? Outcomes over a plane."""

@@ -1,0 +1,1 @@
+"""What happens past the bound? Cycles, bifurcations and chaos of the map that a method makes."""
