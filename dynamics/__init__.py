@@ -43,6 +43,12 @@ _HOMES = {
     "largest_trainable_dt": "maps.trainable",
     "save": "storage",
     "load": "storage",
+    "sharpness": "curvature.spectrum",
+    "eigenpairs": "curvature.spectrum",
+    "hessian_trace": "curvature.spectrum",
+    "spectral_density": "curvature.spectrum",
+    "local_threshold": "curvature.threshold",
+    "track": "curvature.tracking",
     "phase_portrait": "portraits.phase",
     "decision_boundary": "portraits.decision",
     "plot": "figures",
@@ -57,6 +63,12 @@ if TYPE_CHECKING:
     from dynamics.bounds.regions import stability_map as stability_map
     from dynamics.bounds.regions import stability_region as stability_region
     from dynamics.bounds.verdicts import Verdict as Verdict
+    from dynamics.curvature.spectrum import eigenpairs as eigenpairs
+    from dynamics.curvature.spectrum import hessian_trace as hessian_trace
+    from dynamics.curvature.spectrum import sharpness as sharpness
+    from dynamics.curvature.spectrum import spectral_density as spectral_density
+    from dynamics.curvature.threshold import local_threshold as local_threshold
+    from dynamics.curvature.tracking import track as track
     from dynamics.equilibria.certified.curvature import safe_step as safe_step
     from dynamics.equilibria.features.answers import learning as learning
     from dynamics.equilibria.features.infinity import escapes as escapes

@@ -24,7 +24,9 @@ class Batches:
 
     def check(self, loss: Loss) -> None:
         if not isinstance(loss.objective, NetworkObjective):
-            raise ValueError("A formula has no rows to take batches of; use network.loss(data), or the full batch.")
+            raise ValueError(
+                "A formula or a PyTorch loss has no rows to take batches of; use network.loss(data), or the full batch."
+            )
         if self.size > loss.objective.rows:
             raise ValueError(f"A batch of {self.size} is more than the {loss.objective.rows} rows; use a smaller one.")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import sympy
@@ -15,15 +15,37 @@ from symbolic.formulas.objective import FormulaObjective
 from symbolic.formulas.printing import indices
 from symbolic.networks.backpropagation import NetworkObjective
 from symbolic.readings.arrays import ArrayOps
+from symbolic.readings.deferred import derivative_at
 from symbolic.readings.duals import directional
 from symbolic.readings.expressions import ExpressionOps
-from symbolic.readings.ops import Ops, Value
+from symbolic.readings.ops import Batch, Ops, Value
 from symbolic.readings.trees import vector
 
 Params = Mapping[Any, Any] | None
 
 MAX_SYMBOLIC_TERMS = 100_000  # entries times rows of a SymPy result
 MAX_DENSE_WEIGHTS = 5_000
+_KEPT_ACTIVATIONS = 30_000_000
+
+
+class Objective(Protocol):
+    """What a loss is made of: a formula, a network on data, or a PyTorch model."""
+
+    @property
+    def size(self) -> int: ...
+    @property
+    def rows(self) -> int: ...
+    @property
+    def weights(self) -> tuple[sympy.Symbol, ...]: ...
+    @property
+    def symbols(self) -> Sequence[sympy.Expr]: ...
+    @property
+    def formulas(self) -> Sequence[sympy.Expr]:
+        """Those that it evaluates; none if another library does the arithmetic."""
+
+    def subs(self, values: Mapping[str, sympy.Expr]) -> "Objective": ...
+    def value(self, ops: Ops, w: Value, batch: Batch | None = None) -> Value: ...
+    def gradient(self, ops: Ops, w: Value, batch: Batch | None = None) -> Value: ...
 
 
 class Loss:
@@ -34,16 +56,14 @@ class Loss:
     """
 
     def __init__(self, formula: Any, weights: Any = None) -> None:
-        ready = isinstance(formula, NetworkObjective | FormulaObjective)
-        self.objective: NetworkObjective | FormulaObjective = (
-            formula if ready else FormulaObjective.of(formula, weights)
-        )
+        self.objective: Objective = formula if hasattr(formula, "formulas") else FormulaObjective.of(formula, weights)
         self.size = self.objective.size
         self.parameters = alphabetical(symbols_by_name(self.objective.symbols).values())
         formulas = self.objective.formulas
+        self.is_opaque = not formulas  # it has only the NumPy reading
         self.has_kinks = any(stable.kinks_of(formula) for formula in formulas)
         self.can_saturate = any(map(stable.can_saturate, formulas))
-        self.is_partial = any(map(stable.is_partial, formulas))
+        self.is_partial = self.is_opaque or any(map(stable.is_partial, formulas))
         self.refuse_clash(self.parameters, "a parameter")
 
     @property
@@ -55,12 +75,16 @@ class Loss:
         """Whether the Hessian is the same everywhere."""
         if isinstance(self.objective, NetworkObjective):
             return self.objective.is_quadratic
-        return bool(self.expr.is_polynomial(*self.weights)) and not self.hessian.free_symbols & set(self.weights)
+        return (
+            not self.is_opaque
+            and bool(self.expr.is_polynomial(*self.weights))
+            and not self.hessian.free_symbols & set(self.weights)
+        )
 
     def refuse_clash(self, symbols: Iterable[sympy.Symbol], role: str) -> None:
         """Refuse symbols that share a name with a weight."""
         for symbol in symbols:
-            if isinstance(self.objective, NetworkObjective) and not indices(symbol):
+            if self.is_opaque or (isinstance(self.objective, NetworkObjective) and not indices(symbol)):
                 continue  # spares a large network the making of its symbols
             if name_of(symbol) in map(name_of, self.weights):
                 raise ValueError(f"{symbol} names both a weight and {role}; rename one of them.")
@@ -85,9 +109,14 @@ class Loss:
     def derivation(self) -> Derivation:
         """The steps from the loss to its flow. Print it, or take its `.latex`."""
         self._symbolic(self.size, rows=1)
+        assert isinstance(self.objective, NetworkObjective | FormulaObjective)
         return derive(self.objective, lambda: self.flow)
 
     def _symbolic(self, entries: int, rows: int | None = None) -> tuple[Ops, Value]:
+        if self.is_opaque:
+            raise ValueError(
+                "A PyTorch loss has no formulas; use the numbers from .value(w), .gradient(w) and .hvp(w, v)."
+            )
         terms = entries * (rows or self.objective.rows)
         if terms > MAX_SYMBOLIC_TERMS:
             raise ValueError(
@@ -121,11 +150,39 @@ class Loss:
 
         return evaluate(product, [w, v], self.size, self.parameters, params)
 
+    def hessian_operator(self, w: Any, params: Params = None) -> Callable[[Floats], Floats]:
+        """v ↦ H(w)·v, for many v. They share one forward pass, unless keeping it would take gigabytes."""
+        net, w = self.objective, weight_array(w, self.size)
+        if hasattr(net, "hessian_operator"):
+            return net.hessian_operator(w)  # type: ignore[no-any-return]
+        if (
+            isinstance(net, NetworkObjective)
+            and net.rows * sum(layer.units for layer in net.layers) <= _KEPT_ACTIVATIONS
+        ):
+            shared: Any = evaluate(
+                lambda ops, w: derivative_at(ops.params, net.gradient, w), [w], self.size, self.parameters, params
+            )
+            return shared  # type: ignore[no-any-return]
+        return lambda v: self.hvp(w, v, params)
+
+    def is_on_kink(self, w: Floats, params: Params = None) -> bool:
+        """Whether the gradient or the curvature jumps here, so that there is no Hessian."""
+        if not self.has_kinks:
+            return False
+        direction, probe = np.random.default_rng(0).uniform(0.5, 1, (2, self.size)) * np.cos(2.4 * np.arange(self.size))
+        near = w + 1e-10 * np.maximum(1, abs(w)) * direction * [[0], [1], [-1]]
+        slopes, products = self.gradient(near, params), self.hvp(near, probe, params)
+        scale = 1e-6 * (1 + abs(products[0]).max())
+        return not (
+            abs(products - products[0]).max() <= scale
+            and abs(slopes - slopes[0]).max() <= 1e-2 * scale * max(1, abs(w).max())
+        )
+
     def hessian_at(self, w: Any, params: Params = None) -> Floats:
         """The Hessian as numbers, of shape `(..., n, n)`."""
         if self.size > MAX_DENSE_WEIGHTS:
             raise ValueError(
-                f"A Hessian is formed for up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use .hvp(w, v)."
+                f"A Hessian is formed for up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use sharpness or .hvp(w, v)."
             )
         matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
         return (matrix + matrix.swapaxes(-1, -2)) / 2

@@ -8,9 +8,10 @@ import sympy
 
 from dynamics.algebra.budget import Undecided
 from dynamics.bounds.full_batch import FullBatch
+from dynamics.bounds.matrix_free import large_stability
 from dynamics.bounds.minibatch.orders import with_batches
 from dynamics.bounds.record import Stability, with_cases
-from dynamics.equilibria.describe import describe
+from dynamics.equilibria.describe import describe, is_large
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.results import Evidence, show
 from dynamics.training import Training
@@ -26,15 +27,18 @@ _HOVERS = (
 )
 
 
-def stability(training: Training, at: Any, *, params: Params = None) -> Stability:
+def stability(training: Training, at: Any = None, *, params: Params = None) -> Stability:
     """The multipliers of the step at a fixed point, and the step sizes at which that point attracts.
 
     `at` is a point from `fixed_points`, or its weights. Symbols that `params` does not set stay in the
-    formulas. Weights that are not a fixed point are refused, with the gradient there.
+    formulas. Weights that are not a fixed point are refused, with the gradient there. Where the loss is too
+    large for a Hessian they give the local threshold instead, and the result says so.
     """
     if not isinstance(training, Training):
         raise ValueError("stability takes a Training; pass Training(loss, Euler()).")
     values = {name: exact(value) for name, value in by_name(params, training.parameters).items()}
+    if is_large(training.loss):
+        return large_stability(training, at, values)
     point, values = _point(training, at, values)
     settings = {
         name_of(x): values.get(name_of(x), x)

@@ -21,7 +21,8 @@ from symbolic.readings.trees import vector
 
 SECONDS = 5.0
 FLAT = 1e-10  # an eigenvalue below this part of the largest is suspected to be zero
-MAX_WEIGHTS = 1_000
+MAX_WEIGHTS = 300
+MAX_WORK = 2e9  # rows times weights squared
 _MAX_EXACT_WORK = 60_000  # rows times weights squared
 
 
@@ -44,15 +45,16 @@ def exact_reading(loss: Loss, weights: Sequence[sympy.Expr]) -> tuple[_Simplifyi
     return _SimplifyingOps(symbols_by_name(loss.parameters)), vector(weights)
 
 
+def is_large(loss: Loss) -> bool:
+    """Whether analyses must do without its Hessian."""
+    return loss.is_opaque or loss.size > MAX_WEIGHTS or loss.objective.rows * loss.size**2 > MAX_WORK
+
+
 def describe(loss: Loss, weights: Any) -> FixedPoint:
     """The fixed point at these weights. Refuses weights that are not one."""
     given = list(np.ravel(np.array(weights, dtype=object)))
     if len(given) != loss.size:
         raise ValueError(f"The loss has {loss.size} weight(s) but the point has {len(given)}; give one value for each.")
-    if loss.size > MAX_WEIGHTS:
-        raise ValueError(
-            f"Fixed points are analysed for up to {MAX_WEIGHTS:,} weights, not {loss.size:,}; use a smaller network."
-        )
     known = symbols_by_name(loss.parameters)
     point = [exact(value) for value in given]
     point = [value.xreplace({x: known.get(x.name, x) for x in value.free_symbols}) for value in point]

@@ -123,14 +123,4 @@ def _linear_floor(net: NetworkObjective) -> float | None:
 
 def has_hessian(loss: Loss, w: Floats) -> bool:
     """False where the gradient or the Hessian jumps, or is infinite."""
-    hessian = loss.hessian_at(w)
-    if not np.isfinite(hessian).all():
-        return False
-    if not loss.has_kinks:
-        return True
-    nudge = 1e-10 * np.maximum(1, abs(w)) * np.random.default_rng(0).uniform(-1, 1, (4, loss.size))
-    near, scale = np.vstack([w + nudge, w - nudge]), 1e-5 * (1 + abs(hessian).max())
-    return bool(
-        abs(loss.hessian_at(near) - hessian).max() <= scale
-        and abs(loss.gradient(near) - loss.gradient(w)).max() <= 1e-3 * scale * max(1, abs(w).max())
-    )
+    return bool(np.isfinite(loss.hessian_at(w)).all()) and not loss.is_on_kink(w)

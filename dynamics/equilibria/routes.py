@@ -13,6 +13,7 @@ from dynamics.algebra.budget import Undecided, within
 from dynamics.equilibria.boxes import Box, contains, read_box
 from dynamics.equilibria.certified.enclosures import Enclosures
 from dynamics.equilibria.certified.krawczyk import certify, prove
+from dynamics.equilibria.describe import MAX_WEIGHTS, MAX_WORK, is_large
 from dynamics.equilibria.exact.inversion import fitted_points, is_one_invertible_layer, substituted_points
 from dynamics.equilibria.exact.parametric import parametric_points
 from dynamics.equilibria.exact.polynomial import is_polynomial, polynomial_points
@@ -24,8 +25,6 @@ from symbolic import Loss
 from symbolic.loss import Params
 from symbolic.networks.backpropagation import NetworkObjective
 
-MAX_WEIGHTS = 300
-MAX_WORK = 2e9  # rows times weights squared
 MAX_PROVED_WEIGHTS = 6
 _MAX_POLYNOMIAL_WEIGHTS = 40
 _MAX_INVERTED_TERMS = 6_000  # rows times weights
@@ -47,10 +46,10 @@ def fixed_points(
     """
     if not isinstance(loss, Loss):
         raise ValueError("fixed_points takes a loss; for a Training, pass training.loss.")
-    if loss.size > MAX_WEIGHTS or loss.objective.rows * loss.size**2 > MAX_WORK:
+    if is_large(loss):
         raise ValueError(
-            f"Fixed points are listed for up to {MAX_WEIGHTS} weights and {MAX_WORK:.0e} rows × weights², and this "
-            f"loss has {loss.size:,} weights and {loss.objective.rows:,} rows; train it with simulate instead."
+            f"Fixed points are listed for our own losses of up to {MAX_WEIGHTS} weights and {MAX_WORK:.0e} rows × "
+            f"weights², and this one has {loss.size:,} weights and {loss.objective.rows:,} rows; use track instead."
         )
     limits, given = read_box(box, loss.size), loss.subs(params or {})
     found = _find(given, limits, seconds, seed)

@@ -60,7 +60,7 @@ def exponents(result: Lyapunov, ax: Axes) -> None:
     for index, style in zip(range(count), line_styles(), strict=False):
         y = np.where(np.isfinite(values[:, index]), values[:, index], np.nan)
         ax.errorbar(x, y, errors[:, index], fmt=".", color=style["color"], ms=3, lw=0.6, label=f"exponent {index + 1}")
-        if (open_ := ~settled[:, index] & np.isfinite(y)).any():
+        if (open_ := (settled[:, index] == 0) & np.isfinite(y)).any():
             ax.plot(x[open_], y[open_], "o", mfc="none", mec="black", mew=0.5, ms=5, label="not settled")
     finish(ax, f"Lyapunov exponents of {result.settings['method']}", xlabel, "exponent, per step")
 

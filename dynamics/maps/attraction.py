@@ -124,7 +124,7 @@ def _overlapping(runs: Classification, first: int, rest: Any) -> Any:
 
 def _clusters(members: Any, alike: Any, most: int) -> list[Any] | None:
     """None if there are more than `most`."""
-    groups = []
+    groups: list[Any] = []
     while members.size and len(groups) < most:
         same = alike(members[0], members)
         groups.append(members[same])

@@ -41,8 +41,8 @@ class TrainabilityMap(Result):
     def __str__(self) -> str:
         rough = "" if self.box_dimension is None else f" The boundary's box dimension is {self.box_dimension:.2f}."
         return (
-            f"Over {' and '.join(self.names)}, {self.trains.mean():.1%} of {self.trains.size:,} runs lower the loss, and "
-            f"{np.mean(self.outcome == Outcome.CONVERGED):.1%} converge.{rough}"
+            f"Over {' and '.join(self.names)}, {self.trains.mean():.1%} of {self.trains.size:,} runs lower the loss, "
+            f"and {np.mean(self.outcome == Outcome.CONVERGED):.1%} converge.{rough}"
         )
 
 

@@ -27,7 +27,7 @@ _SCOUTING_STEPS = 32
 
 @dataclass(frozen=True, repr=False, eq=False)
 class OrbitDiagram(Result):
-    """`density[j, i]` is the share of steps, at `values[i]`, with the quantity between `edges[j]` and `edges[j + 1]`."""
+    """`density[j, i]` is the share of steps, at `values[i]`, that lie between `edges[j]` and `edges[j + 1]`."""
 
     name: str
     values: Floats

@@ -37,7 +37,8 @@ class Lyapunov(Result):
         if self.exponents.ndim > 1:
             top, settled = self.exponents[..., 0], self.settled[..., 0]
             return (
-                f"Lyapunov exponents of {top.size:,} runs: {np.sum(settled & (top > _NEGLIGIBLE)):,} settled above zero, "
+                f"Lyapunov exponents of {top.size:,} runs: "
+                f"{np.sum(settled & (top > _NEGLIGIBLE)):,} settled above zero, "
                 f"{np.sum(~settled & ~np.isnan(top)):,} have not settled, and {np.isnan(top).sum():,} runs have none"
             )
         if np.isnan(self.exponents).all():

@@ -70,7 +70,7 @@ class ModifiedFlow(Result):
         return "\n".join(lines + formulas * (sum(map(len, formulas)) <= _SHORT))
 
 
-def _coefficients(training: Training, params: Any) -> tuple[sympy.Expr, sympy.Expr, sympy.Expr]:
+def _coefficients(training: Training, params: Any) -> tuple[sympy.Expr, ...]:
     """Of Δt·f′f, Δt²·f″(f, f) and Δt²·f′f′f in the modified flow."""
     field: Any = _SeriesField(ExpressionOps(params))
     zero, refusal = (

@@ -190,11 +190,11 @@ def newton_step(jacobians: Floats, misses: Floats, scales: Floats) -> Floats:
     """Towards F(x) = x. It takes the shortest correction, which leaves directions along a family alone."""
     matrices = (np.eye(misses.shape[1]) - jacobians) * scales[:, None, :] / scales[:, :, None]
     solved = np.linalg.pinv(np.nan_to_num(matrices, posinf=0, neginf=0), rtol=1e-11) @ (misses / scales)[..., None]
-    return solved[..., 0] * scales  # type: ignore[no-any-return]
+    return solved[..., 0] * scales
 
 
 def _searched(training: Training, step: StepMap, period: int, box: Box | None, seed: int) -> list[Orbit]:
-    low, high = np.transpose(box or read_box((-3, 3), step.weights))
+    low, high = np.transpose(box or [(-3.0, 3.0)] * step.weights)
     fresh = step.first_points(np.random.default_rng(seed).uniform(low, high, (_STARTS, step.weights)))
     # Runs pass close to the orbits that matter, and fill in the method's state.
     x = np.vstack(

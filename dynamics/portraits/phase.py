@@ -152,7 +152,11 @@ def phase_portrait(
 def gentle_step(loss: Loss, weights: Floats) -> float:
     """A round Δt at which Euler's multipliers at these weights stay positive."""
     curvature = abs(np.nan_to_num(loss.eigenvalues_at(weights))).max()
-    limit = 0.8 / curvature if curvature > 1e-9 else 1.0
+    return round_step(0.8 / curvature if curvature > 1e-9 else 1.0)
+
+
+def round_step(limit: float) -> float:
+    """The largest of 1, 2 and 5 times a power of ten that is within the limit."""
     decade = 10.0 ** np.floor(np.log10(limit))
     return float(f"{max(digit for digit in (1, 2, 5) if digit * decade <= limit * (1 + 1e-9)) * decade:.1g}")
 

@@ -1,5 +1,6 @@
 """Everything that is asked about one problem, each part worked out on first use."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,20 +13,24 @@ import sympy
 from dynamics.batches import Batches
 from dynamics.bounds.analysis import stability
 from dynamics.bounds.record import Stability
-from dynamics.equilibria.describe import numerical_point
+from dynamics.curvature.spectrum import sharpness
+from dynamics.curvature.tracking import Track, track
+from dynamics.equilibria.describe import is_large, numerical_point
 from dynamics.equilibria.features.manifolds import Manifold, manifold
 from dynamics.equilibria.points import FixedPoint, FixedPoints, Kind
-from dynamics.equilibria.routes import MAX_WEIGHTS, fixed_points
-from dynamics.portraits.phase import PhaseLine, PhasePlane, gentle_step, phase_portrait
+from dynamics.equilibria.routes import fixed_points
+from dynamics.portraits.phase import PhaseLine, PhasePlane, gentle_step, phase_portrait, round_step
 from dynamics.results import show
 from dynamics.runs.comparison import Comparison, compare
 from dynamics.training import Training
 from integrators import Method
 from integrators.contract import label
 from symbolic import Loss
-from symbolic.formulas.numbers import Floats
+from symbolic.formulas.numbers import Floats, floats
+from symbolic.networks.backpropagation import NetworkObjective
 
 _EXPLORED_WEIGHTS = 40
+_LISTED_WORK = 300_000  # rows times weights squared
 _LISTED_MINIMA = 12
 _SAMPLED = (0.25, 0.5, 0.75, 0.95)  # quantiles of sharpness shown for a set, beside its flattest point
 
@@ -49,6 +54,7 @@ class Study:
     given_time: float | None = None
     box: Any = None
     seed: int = 0
+    given_steps: int | None = None
 
     @property
     def training(self) -> Training:
@@ -57,6 +63,21 @@ class Study:
     @property
     def has_numbers(self) -> bool:
         return not any(Training(self.loss, method).parameters for method in self.methods)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether to train it and report on that run, in place of listing its fixed points."""
+        convex = isinstance(self.loss.objective, NetworkObjective) and self.loss.objective.is_convex
+        return is_large(self.loss) or (not convex and self.loss.objective.rows * self.loss.size**2 > _LISTED_WORK)
+
+    @cached_property
+    def track(self) -> Track:
+        """The first method's run: about a minute's work at most, unless its length is given."""
+        dt = self.dt_for(self.methods[0])
+        steps = int(np.clip(2e11 / (self.loss.size * self.loss.objective.rows), 20, 2_000))
+        if self.given_time is not None and isinstance(dt, float):
+            steps = math.ceil(floats(self.given_time, "--time") / dt)
+        return track(self.training, self.starts[0], dt, steps=self.given_steps or steps, seed=self.seed)
 
     @cached_property
     def points(self) -> FixedPoints:
@@ -137,8 +158,8 @@ class Study:
     def dt(self) -> Any:
         if self.given_dt is not None:
             return self.given_dt
-        if self.loss.size > MAX_WEIGHTS:
-            raise ValueError(f"A step size is chosen for up to {MAX_WEIGHTS} weights; give one with --dt.")
+        if self.is_large:
+            return round_step(1 / max(sharpness(self.loss, self.starts[0], tol=1e-2).value, 1e-9))
         places = [self.starts[0]] if len(self.starts) == 1 else []
         with suppress(ValueError):
             places += [np.array(point.weights, dtype=float) for point in self.minima[:4]]
@@ -154,11 +175,14 @@ class Study:
         """Long enough for the slowest direction to settle, within a budget of work."""
         if self.given_time is not None:
             return self.given_time
+        if self.given_steps is not None and isinstance(self.dt, float):
+            return self.given_steps * self.dt
         if not isinstance(self.dt, float):
             raise ValueError("A schedule needs a length; give --steps or --time.")
         steps = 200.0 if len(self.starts) == 1 else 2_000.0
         with suppress(ValueError):
-            slowest = min(float(x) for point in self.minima[:4] for x in point.eigenvalues or () if x)
+            minima = [] if self.is_large else self.minima[:4]
+            slowest = min(float(x) for point in minima for x in point.eigenvalues or () if x)
             steps = max(30 / slowest / self.dt, 50 if len(self.starts) == 1 else steps)
         budget = 4e8 / (self.loss.objective.rows * self.loss.size**2 * max(1, len(self.starts) / 8))
         return float(f"{min(steps, max(budget, 50), 2e5) * self.dt:.1g}")

@@ -11,12 +11,15 @@ import numpy as np
 
 from dynamics.batches import Batches
 from dynamics.bounds.analysis import stability
-from dynamics.equilibria.describe import describe
+from dynamics.curvature.spectrum import one_point
+from dynamics.curvature.threshold import local_threshold
+from dynamics.equilibria.describe import describe, is_large
 from dynamics.equilibria.points import FixedPoint
 from dynamics.results import Result, paragraph, show, table
 from dynamics.runs.flow import flow_ends, flow_path
 from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
+from dynamics.runs.programs import compiles
 from dynamics.runs.single import Run, simulate
 from dynamics.training import Training
 from integrators import Method, Newton
@@ -103,6 +106,8 @@ class Comparison(Result, Sequence[Row]):
             text += (
                 f" Bounds hold at the {'median ' * (self.starts > 1)}{self.point.kind} downhill from the flow's end."
             )
+        else:
+            text += " Each bound is the local threshold at the end of the method's first run."
         return text
 
     def __str__(self) -> str:
@@ -129,6 +134,7 @@ def compare(
     known = [x for method in methods for x in Training(loss, method).parameters]
     values = by_name(params, dict.fromkeys(known), complete=True)
     loss = loss.subs({x: values[name_of(x)] for x in loss.parameters})
+    start = one_point(loss, None) if start is None else start
     starts = weight_array(start, loss.size, "the start").reshape(-1, loss.size)
     time = float(floats(time, "time"))
     true_ends = flow_ends(loss, starts, time)
@@ -157,12 +163,14 @@ def compare(
         errors = np.where(
             finished, np.linalg.norm(np.where(finished[:, None], runs.weights, 0) - true_ends, axis=1), np.inf
         )
+        every = 1 + int(runs.steps[0]) // (50 * _DRAWN_POINTS) if compiles(loss) else None
+        run = simulate(training, starts[0], time=time, record_every=every, **options)
         chooses = getattr(training.method, "adaptive", False) or not runs.dt.all()
         rows.append(
             Row(
                 label(training.method),
                 None if chooses else float(runs.dt[0]),
-                _bound(training, point, options["params"]),
+                _bound(training, point, run, options["params"]),
                 _median(errors[~np.isnan(errors)], float),
                 _median(runs.evaluations, round),
                 seconds / len(starts),
@@ -171,13 +179,7 @@ def compare(
                 float(solved.mean()),
                 _median(stopped.steps[solved], round),
                 _median(stopped.evaluations[solved], round),
-                simulate(
-                    training,
-                    starts[0],
-                    time=time,
-                    record_every=1 + int(runs.steps[0]) // (50 * _DRAWN_POINTS),
-                    **options,
-                ),
+                run,
             )
         )
     return Comparison(tuple(rows), time, len(starts), lowest, point, flow_path(loss, starts[0], time))
@@ -189,7 +191,7 @@ def _median(values: Any, kind: Any) -> Any:
 
 def _destination(loss: Loss, ends: Floats) -> tuple[FixedPoint | None, float]:
     """The typical lowest minimum downhill from the flow's ends, and the lowest loss met on the way."""
-    if loss.objective.rows * loss.size**2 > _MAX_SETTLED_WORK:
+    if is_large(loss) or loss.objective.rows * loss.size**2 > _MAX_SETTLED_WORK:
         return None, np.inf
     settled = sweep(Training(loss, Newton(descend=True)), ends, 1, steps=100, tol=1e-11)
     arrived = settled.outcome == Outcome.CONVERGED
@@ -202,7 +204,9 @@ def _destination(loss: Loss, ends: Floats) -> tuple[FixedPoint | None, float]:
     return None, lowest
 
 
-def _bound(training: Training, point: FixedPoint | None, params: Params) -> Any:
+def _bound(training: Training, point: FixedPoint | None, run: Run, params: Params) -> Any:
     with suppress(ValueError):  # a method with decay does not rest at the point
+        if point is None and run.outcome not in (Outcome.DIVERGED, Outcome.FAILED):
+            return local_threshold(training, run, tol=1e-4, params=params).max_dt
         return point and stability(training, replace(point, origin=(training.loss, {})), params=params).max_dt
     return None

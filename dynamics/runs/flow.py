@@ -6,6 +6,7 @@ import numpy as np
 
 from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
+from dynamics.runs.programs import compiles
 from dynamics.runs.single import Run, simulate
 from dynamics.training import Training
 from integrators import AdaptiveSDIRK, DormandPrince
@@ -22,7 +23,8 @@ def _budget(loss: Loss) -> int:
 def flow_ends(loss: Loss, starts: Floats, time: float) -> Floats:
     """The weights at `time` from each start; NaN where the flow could not be followed, as along a kink."""
     ends, lost = np.full(starts.shape, np.nan), np.ones(len(starts), dtype=bool)
-    for method, steps in ((DormandPrince(1e-13), _budget(loss)), (AdaptiveSDIRK(1e-10), _budget(loss) // 20)):
+    attempts = [(DormandPrince(1e-13), _budget(loss)), (AdaptiveSDIRK(1e-10), _budget(loss) // 20)]
+    for method, steps in attempts if compiles(loss) else [(DormandPrince(1e-8, 1e-10), _budget(loss))]:
         runs = sweep(Training(loss, method), starts[lost], time=time, steps=steps)
         arrived = (runs.time == time) & (runs.outcome != Outcome.FAILED)
         ends[np.flatnonzero(lost)[arrived]] = runs.weights[arrived]
@@ -34,4 +36,9 @@ def flow_ends(loss: Loss, starts: Floats, time: float) -> Floats:
 
 def flow_path(loss: Loss, start: Any, time: float) -> Run:
     """With steps short enough to draw."""
-    return simulate(Training(loss, DormandPrince(1e-11)), start, time=time, steps=_budget(loss))
+    return simulate(
+        Training(loss, DormandPrince(1e-11) if compiles(loss) else DormandPrince(1e-5, 1e-7)),
+        start,
+        time=time,
+        steps=_budget(loss),
+    )

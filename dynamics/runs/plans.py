@@ -63,6 +63,7 @@ def make_plan(
         count = int(min(end / sizes.min(initial=math.inf), MAX_STEPS)) + 2
     if count > MAX_STEPS:
         raise ValueError(f"That is more than the limit of {MAX_STEPS:.0e} steps; ask for fewer, or a larger dt.")
+    starts = getattr(training.loss.objective, "model_weights", None) if starts is None else starts
     points = weight_array(starts, training.loss.size, "the start")
     shapes = {"the starts": points.shape[:-1], "dt": sizes.shape} | {name: x.shape for name, x in values.items()}
     try:

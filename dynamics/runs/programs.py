@@ -24,7 +24,11 @@ _making = threading.RLock()
 
 
 def compiles(loss: Loss) -> bool:
-    return loss.size <= MAX_COMPILED_WEIGHTS and loss.size * loss.objective.rows <= MAX_COMPILED_WORK
+    return (
+        not loss.is_opaque
+        and loss.size <= MAX_COMPILED_WEIGHTS
+        and loss.size * loss.objective.rows <= MAX_COMPILED_WORK
+    )
 
 
 def kept(loss: Loss, key: Hashable, make: Callable[[], T]) -> T:

@@ -13,6 +13,7 @@ from dynamics.runs.programs import blank, compiles, kept, program, side_by_side,
 from dynamics.runs.stepping import End, Mode, Orders, Progress, Stop, beginning, stepping
 from dynamics.runs.workers import Report, available_threads, run_chunks
 from dynamics.training import Training, identity
+from integrators.schedules import k as STEP
 from symbolic.formulas.numbers import Floats, whole
 from symbolic.kernels.programs import flatten, result_shape, unflatten
 from symbolic.readings.arrays import ArrayOps
@@ -112,6 +113,15 @@ class Flight:
         self.table[rows], log = self.runner.advance(np.hstack([self.table[rows, _FRONT:], self.orders[rows]]), pulse)
         self.logs += [log] * bool(log.size)
         self.report(until / plan.steps * float(np.mean(self.end.stop != Stop.PAUSED)))
+
+    def step_size(self) -> float:
+        """That of the first run's next step."""
+        ops, plan = ArrayOps({name: value[0] for name, value in self.params.items()}), self.runner.plan
+        return float(
+            plan.dt.flat[0]
+            if plan.schedule is None
+            else ops.evaluate([plan.schedule], {STEP: self.end.progress.steps[0]})[0]
+        )
 
     def losses(self) -> Floats:
         return values_at(self.runner.loss, self.end.progress.w, self.params)

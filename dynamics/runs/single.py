@@ -9,7 +9,7 @@ import numpy as np
 from dynamics.results import Result, show
 from dynamics.runs.outcomes import OUTCOMES, REASONS, Outcome
 from dynamics.runs.plans import make_plan, require_memory
-from dynamics.runs.programs import values_at
+from dynamics.runs.programs import compiles, values_at
 from dynamics.runs.runner import Flight, Runner
 from dynamics.training import Training
 from integrators.contract import label
@@ -17,6 +17,7 @@ from symbolic.formulas.numbers import Floats, whole
 from symbolic.loss import Params
 from symbolic.readings.trees import map_tree
 
+_LARGE_RECORDS = 100
 _NAMED_WEIGHTS = 100
 _RECORDED_VALUES = 60_000_000  # past this, the default path is thinned
 
@@ -67,13 +68,16 @@ def simulate(
     """Train from `start` for `steps` steps, or up to `time` (the last step is shortened to end there).
 
     With `tol`, the run stops once its gradient and its estimated distance to a fixed point are both below
-    `tol`. Every step is recorded unless the path would pass half a gigabyte; `record_every` sets that.
+    `tol`. Every step is recorded unless the path would pass half a gigabyte or the network is large;
+    `record_every` sets that.
     `seed` draws the batches.
     """
     plan = make_plan(training, start, dt, steps, time, tol, seed, params)
     if plan.shape:
         raise ValueError("simulate takes one start, one dt and one value of each parameter; for arrays, use sweep.")
     values = plan.steps * (training.loss.size + 2)
+    if record_every is None and not compiles(training.loss):  # each recorded loss costs a forward pass
+        record_every = max(1, plan.steps // _LARGE_RECORDS)
     every = (
         max(1, math.ceil(values / _RECORDED_VALUES)) if record_every is None else whole(record_every, "record_every")
     )

@@ -12,7 +12,7 @@ from integrators.optimizers.gradients import average, gradient
 
 @dataclass(frozen=True)
 class Preconditioned(Method):
-    """A subclass has `eps`, and divides by `divisor`."""
+    """A subclass has `eps`, and divides its step by `preconditioner`."""
 
     is_frozen: bool = dataclasses.field(default=False, repr=False, kw_only=True)
 
@@ -21,8 +21,13 @@ class Preconditioned(Method):
         """The rule with its divisor held still, and absorbed into the curvature."""
         return dataclasses.replace(self, is_frozen=True)
 
-    def divisor(self, ops: Ops, squares: Value) -> Value:
-        return 1 if self.is_frozen else ops.sqrt(squares) + ops.const(self.eps)  # type: ignore[attr-defined]
+    def squares(self, ops: Ops, state: Any) -> Value:
+        """The estimate of g² that a state holds."""
+        raise NotImplementedError
+
+    def preconditioner(self, ops: Ops, state: Any) -> Value:
+        """What the step that gave this state was divided by."""
+        return 1 if self.is_frozen else ops.sqrt(self.squares(ops, state)) + ops.const(self.eps)  # type: ignore[attr-defined]
 
 
 class Sums(NamedTuple):
@@ -49,11 +54,17 @@ class Adagrad(Preconditioned):
     def init(self, field: Field, w: Value, dt: Value) -> Any:
         return Sums(0 * w + field.ops.const(self.initial_accumulator_value), None if self.lr_decay == 0 else 0.0)
 
+    def squares(self, ops: Ops, state: Sums) -> Value:
+        return state.s
+
+    def preconditioner(self, ops: Ops, state: Sums) -> Value:
+        slowing = 1 if state.t is None or self.is_frozen else 1 + ops.const(self.lr_decay) * (state.t - 1)
+        return slowing * super().preconditioner(ops, state)
+
     def step(self, field: Field, w: Value, state: Sums, dt: Value) -> Step:
-        ops, g = field.ops, gradient(field, w, self.weight_decay)
-        s = state.s + g * g
-        size = dt if state.t is None else dt / (1 + ops.const(self.lr_decay) * state.t)
-        return Step(w - size * (g / self.divisor(ops, s)), Sums(s, None if state.t is None else state.t + 1), dt)
+        g = gradient(field, w, self.weight_decay)
+        new = Sums(state.s + g * g, None if state.t is None else state.t + 1)
+        return Step(w - dt * (g / self.preconditioner(field.ops, new)), new, dt)
 
 
 class Squares(NamedTuple):
@@ -82,17 +93,18 @@ class RMSprop(Preconditioned):
     def init(self, field: Field, w: Value, dt: Value) -> Any:
         return Squares(0 * w, 0 * w if self.centered else None, None if self.momentum == 0 else 0 * w)
 
+    def squares(self, ops: Ops, state: Squares) -> Value:
+        return ops.abs(state.v - state.m * state.m) if self.centered else state.v  # rounding can make it negative
+
     def step(self, field: Field, w: Value, state: Squares, dt: Value) -> Step:
         ops, g = field.ops, gradient(field, w, self.weight_decay)
-        spread = v = average(ops, state.v, g * g, self.alpha)
-        m = b = None
-        if self.centered:
-            m = average(ops, state.m, g, self.alpha)
-            spread = ops.abs(v - m * m)  # rounding can make it negative
-        direction = g / self.divisor(ops, spread)
+        m = average(ops, state.m, g, self.alpha) if self.centered else None
+        new = Squares(average(ops, state.v, g * g, self.alpha), m, None)
+        direction = g / self.preconditioner(ops, new)
         if state.b is not None:
-            direction = b = ops.const(self.momentum) * state.b + direction
-        return Step(w - dt * direction, Squares(v, m, b), dt)
+            direction = ops.const(self.momentum) * state.b + direction
+            new = new._replace(b=direction)
+        return Step(w - dt * direction, new, dt)
 
 
 class Moments(NamedTuple):
@@ -132,9 +144,11 @@ class Adam(Preconditioned):
         w, g = self.decay(field, w, dt)
         m, c1 = average(ops, state.m, g, first), average(ops, state.c1, 1, first)
         v, c2 = average(ops, state.v, g * g, second), average(ops, state.c2, 1, second)
-        peak = ops.maximum(v, state.peak) if self.amsgrad else None
-        divisor = self.divisor(ops, (peak if self.amsgrad else v) * (1 / c2))
-        return Step(w - (dt / c1) * (m / divisor), Moments(m, v, c1, c2, peak), dt)
+        new = Moments(m, v, c1, c2, ops.maximum(v, state.peak) if self.amsgrad else None)
+        return Step(w - (dt / c1) * (m / self.preconditioner(ops, new)), new, dt)
+
+    def squares(self, ops: Ops, state: Moments) -> Value:
+        return (state.peak if self.amsgrad else state.v) * (1 / state.c2)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import sympy
 
 from symbolic.data.tables import read_table
 from symbolic.formulas.names import substitute
-from symbolic.formulas.numbers import exact
+from symbolic.formulas.numbers import exact, floats
 
 _WRITTEN_NUMBER = re.compile(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+|/[0-9]+)?\s*")
 
@@ -25,7 +25,12 @@ class Dataset:
     """
 
     def __init__(
-        self, inputs: Any, targets: Any, input_names: Sequence[str] = (), target_names: Sequence[str] = ()
+        self,
+        inputs: Any,
+        targets: Any,
+        input_names: Sequence[str] = (),
+        target_names: Sequence[str] = (),
+        classes: Sequence[str] = (),
     ) -> None:
         left, right = _matrix(inputs, "inputs"), _matrix(targets, "targets")
         if len(left) != len(right):
@@ -34,6 +39,7 @@ class Dataset:
             )
         table = np.hstack([left, right])
         self.table: Any = np.frompyfunc(exact, 1, 1)(table) if table.dtype == object else table
+        self.classes = tuple(classes)  # the labels, if the targets stand for some
         self.table.flags.writeable = False
         self.inputs, self.targets = np.hsplit(self.table, [left.shape[1]])
         self.input_names = _names(input_names or getattr(inputs, "columns", ()), "x", left.shape[1])
@@ -41,10 +47,29 @@ class Dataset:
 
     @classmethod
     def read(
-        cls, path: str | PathLike[str], target: str | Sequence[str], inputs: Sequence[str] | None = None
+        cls,
+        path: str | PathLike[str],
+        target: str | Sequence[str],
+        inputs: Sequence[str] | None = None,
+        *,
+        drop: Sequence[str] = (),
+        classes: bool = False,
+        sheet: str | None = None,
     ) -> "Dataset":
-        """A CSV file with a header. The inputs are the columns named, or else all but the target."""
-        return cls(*read_table(path, [target] if isinstance(target, str) else list(target), inputs))
+        """A CSV, TSV, xlsx, Parquet or npz file. The inputs are the columns named, or else all but the target.
+
+        A target of text labels becomes one 0/1 column for two classes, and one-hot columns for more. `classes`
+        reads a target of numbers as labels too.
+        """
+        chosen, left_out = None if inputs is None else _listed(inputs), _listed(drop)
+        return cls(*read_table(path, _listed(target), chosen, left_out, classes, sheet))
+
+    def standardized(self) -> "Dataset":
+        """With each input at mean 0 and standard deviation 1. A constant input becomes 0."""
+        inputs = floats(self.inputs, "the inputs")
+        varies = np.ptp(inputs, axis=0) > 0
+        scaled = np.where(varies, (inputs - inputs.mean(axis=0)) / np.where(varies, inputs.std(axis=0), 1), 0)
+        return Dataset(scaled, self.targets, self.input_names, self.target_names, self.classes)
 
     @cached_property
     def expressions(self) -> tuple[sympy.Expr, ...]:
@@ -74,6 +99,10 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"Dataset({len(self)} rows: {', '.join(self.input_names)} → {', '.join(self.target_names)})"
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _matrix(values: Any, what: str) -> Any:

@@ -67,7 +67,9 @@ class Network:
             raise ValueError(f"{penalty!r} is not a penalty; give L1(strength), L2(strength) or their sum.")
         chosen = cost_after(self.layers[-1].activation, cost)
         if chosen.fused and not data.expressions and not np.all(abs(data.targets.astype(float) - 0.5) <= 0.5):
-            raise ValueError("Cross entropy needs targets from 0 to 1; for a gate, set the targets to (0, 1).")
+            raise ValueError(
+                "Cross entropy needs targets from 0 to 1; for a gate set them to (0, 1), and read labels with classes=True."
+            )
         return Loss(NetworkObjective(self.layers, data, chosen, penalty))
 
     def outputs(self, weights: Any, inputs: Any, params: Mapping[Any, Any] | None = None) -> Floats:

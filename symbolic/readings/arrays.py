@@ -1,7 +1,9 @@
 """The NumPy reading: float64 arrays, with matrix products on BLAS."""
 
+import math
+import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +11,10 @@ import numpy as np
 import sympy
 
 from symbolic.formulas.functions import plain
-from symbolic.readings.ops import Ops, Value
+from symbolic.readings.ops import Ops, T, Value
+from symbolic.readings.trees import map_tree
+
+BLOCK_ROWS = 1_024
 
 
 def _on_bits(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -67,6 +72,11 @@ class ArrayOps(Ops):
 
     def stack(self, items: Sequence[Value]) -> Value:
         return np.stack(np.broadcast_arrays(*items), axis=-1)
+
+    def sum_over_rows(self, total: Callable[[Value], T], rows: Value) -> T:
+        """In blocks, so that memory does not grow with the rows and each block's arrays stay in the cache."""
+        blocks = np.array_split(rows, math.ceil(len(rows) / BLOCK_ROWS))
+        return reduce(lambda sums, block: map_tree(operator.add, sums, total(block)), blocks[1:], total(blocks[0]))
 
     def array(self, table: Any) -> Value:
         return table if table.dtype != object else np.array(super().array(table), dtype=np.float64)

@@ -28,7 +28,7 @@ class Dual:
             return Dual(self.value + other.value, self.tangent + other.tangent)
         total = self.value + other
         grew = np.shape(total) != np.shape(self.value)
-        return Dual(total, np.broadcast_to(self.tangent, total.shape, subok=True) if grew else self.tangent)
+        return Dual(total, self.tangent + 0 * other if grew else self.tangent)
 
     def __mul__(self, other: Value) -> "Dual":
         if isinstance(other, Dual):

@@ -141,8 +141,11 @@ class Ops(ABC):
         if batch is not None:
             table = table[np.asarray(batch.row(np.arange(float(batch.count)))).astype(int)]
         share = self.number(sympy.Rational(1, len(table)))
-        mean: T = map_tree(lambda leaf: leaf * share, total(self.array(table)))
+        mean: T = map_tree(lambda leaf: leaf * share, self.sum_over_rows(total, self.array(table)))
         return mean
+
+    def sum_over_rows(self, total: Callable[[Value], T], rows: Value) -> T:
+        return total(rows)
 
     def evaluate(self, formulas: Sequence[sympy.Expr], values: Mapping[sympy.Symbol, Value]) -> list[Value]:
         """Stabilised formulas, elementwise. A symbol that `values` lacks is a parameter."""

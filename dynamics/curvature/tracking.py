@@ -1,0 +1,132 @@
+"""Sharpness along a run, against the method's own threshold: the edge of stability."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dynamics.curvature.spectrum import one_point
+from dynamics.curvature.threshold import Gauge
+from dynamics.results import Result, Settings, paragraph, show
+from dynamics.runs.outcomes import OUTCOMES, REASONS, Outcome
+from dynamics.runs.plans import make_plan
+from dynamics.runs.runner import Flight, Runner
+from dynamics.training import Training
+from integrators.contract import label
+from symbolic.formulas.names import name_of
+from symbolic.formulas.numbers import Floats, whole
+from symbolic.loss import Params
+from symbolic.readings.trees import map_tree
+
+EDGE = 0.98  # of the threshold
+_MEASUREMENTS = 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Track(Result):
+    """One entry a measurement. `threshold` is the local one: the sharpness at which the step turns unstable."""
+
+    steps: Any
+    losses: Floats
+    sharpness: Floats
+    residuals: Floats
+    threshold: Floats  # infinite if the method has none
+    preconditioned: bool
+    outcome: Outcome
+    reason: str
+    weights: Floats
+    products: int  # Hessian-vector products, in all
+    settings: Settings
+
+    @property
+    def edge(self) -> int | None:
+        """The first measured step at which the sharpness is within 2% of the threshold, or past it."""
+        reached = np.flatnonzero(self.sharpness >= EDGE * self.threshold)
+        return int(self.steps[reached[0]]) if reached.size else None
+
+    @property
+    def headline(self) -> str:
+        name = f"{'preconditioned ' * self.preconditioned}sharpness"
+        method, first, last = self.settings["method"], show(self.sharpness[0], 4), show(self.sharpness[-1], 4)
+        if self.edge is None:
+            limit = (
+                f"below the local threshold of {show(self.threshold[-1], 4)}"
+                if np.isfinite(self.threshold[-1])
+                else "with no threshold to meet"
+            )
+            return f"Under {method} the {name} goes from {first} to {last}, {limit}."
+        index = int(np.searchsorted(self.steps, self.edge))
+        threshold = show(self.threshold[index], 4)
+        if self.outcome is Outcome.DIVERGED:
+            return f"{method} blew up: at step {self.edge:,} the {name}, {show(self.sharpness[index], 4)}, met the local threshold of {threshold}."
+        ratio = np.median((self.sharpness / self.threshold)[index:])
+        return (
+            f"{method} reaches the edge of stability at step {self.edge:,}, where the {name} (at first {first}) meets the "
+            f"local threshold of {threshold}; from then on its median is {ratio:.2f} times the threshold."
+        )
+
+    def __str__(self) -> str:
+        batches = " The threshold is that of the full batch." * bool(self.settings["batches"])
+        ending = f"The loss goes from {show(self.losses[0], 4)} to {show(self.losses[-1], 4)} in {self.steps[-1]:,} steps; the run's outcome is {self.outcome}."
+        return paragraph(f"{self.headline} {ending}{batches}")
+
+
+def track(
+    training: Training,
+    start: Any,
+    dt: Any,
+    *,
+    steps: int,
+    every: int | None = None,
+    tol: float = 1e-3,
+    seed: int = 0,
+    params: Params = None,
+) -> Track:
+    """Train, and measure the sharpness `every` so many steps (by default about 100 times), each from the last."""
+    if getattr(training.method, "adaptive", False):
+        raise ValueError(f"{label(training.method)} keeps its own step below the threshold; track a fixed-step method.")
+    plan = make_plan(training, one_point(training.loss, start), dt, whole(steps, "steps"), None, None, seed, params)
+    if plan.shape:
+        raise ValueError("track follows one run; give one dt and one value of each parameter.")
+    # At the edge the weights alternate, so an even spacing gives each measurement a good start.
+    every = (
+        (2 * math.ceil(plan.steps / _MEASUREMENTS / 2) if plan.steps > _MEASUREMENTS else 1)
+        if every is None
+        else whole(every, "every")
+    )
+    names = {name: value for name, value in plan.params.items() if name in map(name_of, training.parameters)}
+    gauge, records, ended = Gauge(training, names), [], []
+
+    def work(flight: Flight, _: slice) -> None:
+        found, progress = None, flight.end.progress
+        for step in (*range(0, plan.steps, every), plan.steps):
+            flight.advance(step)
+            if not flight.healthy[0] or not abs(loss := flight.losses()[0]) < 1e100:
+                break
+            state = map_tree(lambda leaf: leaf[0], progress.memory) if step else None
+            found = gauge.measure(progress.w[0], state, tol, found)
+            value, size = found.values[0], flight.step_size()
+            limit = gauge.max_dt(value if value > 0 else 1.0)
+            threshold = (value if value > 0 else 1.0) * limit / size if limit is not None and size else math.inf
+            records.append((step, loss, value, found.residuals[0], threshold, found.products))
+        ended.append((flight.endings(flight.land())[0], progress.w[0]))
+
+    Runner(training, plan, lone=True).fly_all(work, 1)
+    if not records:
+        raise ValueError("The loss is not finite at the start; take other weights.")
+    [(code, w)], (at, losses, values, residuals, thresholds, products) = ended, np.transpose(records)
+    settings = training.settings(dt=float(plan.dt) if plan.schedule is None else str(dt), steps=plan.steps, seed=seed)
+    return Track(
+        at.astype(int),
+        losses,
+        values,
+        residuals,
+        thresholds,
+        gauge.preconditioned,
+        OUTCOMES[code],
+        REASONS[code],
+        w,
+        int(products.sum()),
+        settings,
+    )
