@@ -10,6 +10,7 @@ limit_cores(THREADS)
 import numpy as np  # noqa: E402
 import peers  # noqa: E402
 import sympy  # noqa: E402
+from sklearn.datasets import load_iris  # noqa: E402
 
 from dynamics import Training, sweep  # noqa: E402
 from integrators import DOP853, RK4, Adam, BackwardEuler, Euler  # noqa: E402
@@ -83,5 +84,8 @@ if __name__ == "__main__":
     fixed_step("parity 3-4-4-1", [3, 4, 4, 1], gate("parity", 3), Euler(), 1_024, 0.01, 500)
     table = np.random.default_rng(1).normal(size=(100, 7))
     fixed_step("100 rows, 5-12-2", [5, 12, 2], Dataset(table[:, :5], table[:, 5:]), Euler(), 128, 0.01, 200)
+    iris = Dataset(load_iris().data, np.eye(3)[load_iris().target]).standardized()
+    fixed_step("iris 4-8-3", [4, 8, 3], iris, Euler(), 256, 0.02, 200)
+    fixed_step("iris 4-8-3", [4, 8, 3], iris, Euler(), 1, 0.02, 20_000)
     implicit()
     adaptive()

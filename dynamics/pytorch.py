@@ -54,7 +54,7 @@ def read_optimizer(optimizer: Any) -> Optimizer:
     first, *others = ({key: plain(group[key]) for key in optimizer.defaults} for group in optimizer.param_groups)
     if differing := [key for key in first if any(other[key] != first[key] for other in others)]:
         raise ValueError(
-            f"The optimizer's parameter groups differ in {differing[0]}; check one group at a time, with its own optimizer."
+            f"The optimizer's parameter groups differ in {differing[0]}; check each with its own optimizer."
         )
     if first.get("maximize"):
         raise ValueError("The optimizer has maximize=True; negate the criterion, and minimise.")

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from dynamics.curvature.tracking import Track
 from dynamics.equilibria.points import Kind
 from dynamics.maps.attraction import Attractor, Basins
 from dynamics.maps.trainable import LargestStep, TrainabilityMap
@@ -41,6 +42,7 @@ _RESULTS = (
     TrainabilityMap,
     LargestStep,
     ModifiedFlow,
+    Track,
 )
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (*_RESULTS, Orbit, Family, Branch, Bifurcation, Attractor)}
 _WORDS = {kind.__name__: kind for kind in (Outcome, Kind, Evidence, Event)}

@@ -182,7 +182,7 @@ class Loss:
         """The Hessian as numbers, of shape `(..., n, n)`."""
         if self.size > MAX_DENSE_WEIGHTS:
             raise ValueError(
-                f"A Hessian is formed for up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use sharpness or .hvp(w, v)."
+                f"A Hessian takes up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use sharpness or .hvp(w, v)."
             )
         matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
         return (matrix + matrix.swapaxes(-1, -2)) / 2

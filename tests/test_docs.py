@@ -14,5 +14,7 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 def test_examples(page, capsys):
     names = {"__name__": "__main__"}
     for code, printed in EXAMPLE.findall(page.read_text("utf-8")):
+        if "import torch" in code:
+            pytest.importorskip("torch")
         exec(code, names)
         assert capsys.readouterr().out == printed

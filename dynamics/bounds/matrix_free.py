@@ -27,7 +27,7 @@ _BOTTOM_PRODUCTS = 150
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LargeStability(Stability):
-    """Its multipliers are those of the extreme eigenvalues. If the point is not fixed, `max_dt` is the local threshold."""
+    """Its multipliers are those of the extreme eigenvalues. Off a fixed point, `max_dt` is the local threshold."""
 
     is_fixed: bool = True
 

@@ -18,7 +18,7 @@ MaybeOver = Annotated[str | None, option("Vary this, as in dt=0.5:2; add :log fo
 Count = Annotated[int | None, option("The values along each axis.", "N")]
 
 
-def _finish(analysis: Any, figure: Path | None, save: Path | None, json: bool) -> str:
+def finish(analysis: Any, figure: Path | None, save: Path | None, json: bool) -> str:
     """Check the files first, then do the work."""
     import dynamics
 
@@ -66,7 +66,7 @@ def classify(
     json: Json = False,
 ) -> str:
     """Converged, periodic, chaotic, escaping or diverged?"""
-    return _finish(_swept("classify", problem, over, values, starts, steps=steps), figure, save, json)
+    return finish(_swept("classify", problem, over, values, starts, steps=steps), figure, save, json)
 
 
 @app.command()
@@ -83,7 +83,7 @@ def lyapunov(
     json: Json = False,
 ) -> str:
     """Lyapunov exponents."""
-    return _finish(_swept("lyapunov", problem, over, values, starts, steps=steps, count=count), figure, save, json)
+    return finish(_swept("lyapunov", problem, over, values, starts, steps=steps, count=count), figure, save, json)
 
 
 @app.command()
@@ -101,7 +101,7 @@ def orbits(
         study = one_method(problem)
         return dynamics.periodic_orbits(study.training, period, study.given_dt, box=study.box, seed=study.seed)
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command()
@@ -124,7 +124,7 @@ def diagram(
             study.training, study.starts[0], along, name, dt=dt, quantity=quantity, seed=study.seed
         )
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command()
@@ -148,7 +148,7 @@ def branches(
             start = next(iter(dynamics.fixed_points(study.loss, study.box, params=known)), start)
         return dynamics.continuation(study.training, start, ends, name, dt=dt, max_period=max_period)
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command()
@@ -175,7 +175,7 @@ def basins(
             study.training, study.box or (-3, 3), dt, steps=steps, resolution=values or 257, **options
         )
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command("map")
@@ -201,7 +201,7 @@ def trainability(
             study.training, study.starts[0], dynamics.grid(**axes), steps=steps, dt=dt, seed=study.seed
         )
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command()
@@ -226,7 +226,7 @@ def largest_dt(
             study.training, study.starts, steps=steps, share=share, target_loss=target_loss, seed=study.seed
         )
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command()
@@ -245,7 +245,7 @@ def modified_flow(
         start = study.starts[0] if figure or problem.start else None
         return dynamics.modified_flow(study.training, order, start=start, time=problem.time or 1.0)
 
-    return _finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json)
 
 
 @app.command()
@@ -254,4 +254,4 @@ def show(
     file: Annotated[Path, typer.Argument(help="Written by --save.")], figure: FigureFile = None, json: Json = False
 ) -> str:
     """Print or draw a saved result again."""
-    return _finish(lambda dynamics: dynamics.load(file), figure, None, json)
+    return finish(lambda dynamics: dynamics.load(file), figure, None, json)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from dynamics.cli import beyond
+from dynamics.cli import beyond, curvature
 from dynamics.cli.files import FIGURE_FORMATS, check_output, draw
 from dynamics.cli.options import FigureFile, Json, Problem, dumps, one_method, option, study_of, subcommand
 from dynamics.writing import write
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 
 app.add_typer(beyond.app)
+app.add_typer(curvature.app)
 
 _ANALYZED = ("euler", "rk4", "backward_euler")
 _COMPARED = (
@@ -40,21 +41,32 @@ _COMPARED = (
 def analyze(
     problem: Problem,
     report: Annotated[Path | None, option("Also write one self-contained HTML page.", "FILE.html")] = None,
+    table: Annotated[Path | None, option("Also write the weights, with the columns they join.", "FILE.csv")] = None,
+    steps: Annotated[int | None, option("How many steps to take, in place of --time.", "N")] = None,
     json: Json = False,
 ) -> str:
     """The update equation, the fixed points, the stable step sizes, and runs."""
+    from dynamics.report.columns import weights_table
     from dynamics.report.data import study_data
     from dynamics.report.summary import summary
 
     check_output(report, (".html", ".htm"))
-    study = study_of(problem, _ANALYZED)
-    text = dumps(**study_data(study)) if json else summary(study)
-    if report is None:
-        return text
-    from dynamics.report.page import page
+    check_output(table, (".csv",))
+    if table and problem.data and table.exists() and problem.data.exists() and table.samefile(problem.data):
+        raise ValueError(f"--table would overwrite the data in {table}; name another file.")
+    study = replace(study_of(problem, _ANALYZED), given_steps=steps)
+    if study.is_large and not problem.method:
+        study = replace(study, methods=study.methods[:1])
+    text, notes = dumps(**study_data(study)) if json else summary(study), []
+    if report:
+        from dynamics.report.page import page
 
-    write(report, page(study).encode())
-    return text if json else f"{text}\n\nThe report is in {report}."
+        write(report, page(study).encode())
+        notes.append(f"The report is in {report}.")
+    if table:
+        write(table, weights_table(study))
+        notes.append(f"The weights are in {table}.")
+    return text if json else "\n\n".join([text, *notes])
 
 
 @app.command()
@@ -102,12 +114,13 @@ def stability(
     """The multipliers, and the step sizes at which a fixed point attracts."""
     import dynamics
     from dynamics.cli.reading import values
+    from dynamics.equilibria.describe import is_large
     from dynamics.report.summary import verdict_sentence
     from dynamics.results import show_set
 
     check_output(figure, FIGURE_FORMATS)
     study = study_of(problem)
-    points = study.minima if at is None else [values(at)]
+    points = [values(at)] if at is not None else [study.starts[0]] if is_large(study.loss) else study.minima
     results = [
         dynamics.stability(dynamics.Training(study.loss, m, study.batches), p) for p in points for m in study.methods
     ]
@@ -142,7 +155,7 @@ def simulate(
 
     check_output(figure, FIGURE_FORMATS)
     study = one_method(problem)
-    time = study.time if steps is None else problem.time
+    time = study.time_for(study.methods[0]) if steps is None else problem.time
     dt = study.dt_for(study.methods[0])
     run = dynamics.simulate(study.training, study.starts[0], dt, steps=steps, time=time, tol=tol, seed=study.seed)
     drawn = draw(run, figure)
@@ -159,6 +172,7 @@ def portrait(
         str | None, option("The weights that the slice holds (default: the lowest fixed point).", "W1,W2")
     ] = None,
     steps: Annotated[int, option("The steps in each run (default 40).", "N")] = 40,
+    json: Json = False,
 ) -> str:
     """Draw the flow, its fixed points and the method's steps."""
     from dynamics.cli.methods import split
@@ -173,7 +187,8 @@ def portrait(
         starts=starts,
         steps=steps,
     )
-    return f"{result}{draw(result, figure)}"
+    drawn = draw(result, figure)
+    return dumps(portrait=result) if json else f"{result}{drawn}"
 
 
 @app.command()

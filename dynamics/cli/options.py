@@ -17,6 +17,9 @@ _SPELLINGS = {
     "pass it as in params={'": "pass --param ",
     "': 1}": "=1",
     "params=": "--param",
+    "classes=True": "--classes",
+    "drop=": "--drop",
+    "sheet=": "--sheet",
     "steps=": "--steps",
     "time=": "--time",
     "dt=.": "--dt.",
@@ -36,7 +39,7 @@ class Problem:
     gate: Annotated[
         str | None, option("A logic gate, such as and, xor or not, or a truth table such as 0110.", "NAME")
     ] = None
-    data: Annotated[Path | None, option("A CSV file with a header.", "FILE")] = None
+    data: Annotated[Path | None, option("A table with a header: CSV, TSV, xlsx, Parquet or npz.", "FILE")] = None
     loss: Annotated[str | None, option("A formula, such as '(x*y - 1)^2/2'.", "FORMULA")] = None
     inputs: Annotated[int | None, option("The gate's number of inputs (default 2).", "N")] = None
     encoding: Annotated[str | None, option("The gate's values for false and true (default -1,1).", "F,T")] = None
@@ -45,6 +48,10 @@ class Problem:
     )
     target: Annotated[list[str] | None, option("The file's column to predict. Repeat it for several.", "COLUMN")] = None
     columns: Annotated[str | None, option("The file's input columns (default: all the others).", "A,B")] = None
+    drop: Annotated[str | None, option("The file's columns to leave out.", "A,B")] = None
+    sheet: Annotated[str | None, option("The workbook's sheet.", "NAME")] = None
+    classes: Annotated[bool, option("The target's numbers are class labels.", None, "--classes")] = False
+    standardize: Annotated[bool, option("Scale each input to mean 0 and deviation 1.", None, "--standardize")] = False
     weights: Annotated[
         str | None, option("The formula's weights (default: each symbol that --param does not set).", "A,B")
     ] = None

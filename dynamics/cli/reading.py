@@ -20,7 +20,7 @@ from symbolic.networks.elementwise import keyword
 _NETWORK = ("hidden", "activation", "output_activation", "tau", "no_bias", "cost", "l1", "l2")
 _OWN_OPTIONS = {
     "gate": ("inputs", "encoding", "targets", *_NETWORK),
-    "data": ("target", "columns", *_NETWORK),
+    "data": ("target", "columns", "drop", "sheet", "classes", "standardize", *_NETWORK),
     "loss": ("weights",),
 }
 _ORDERS: dict[str, type[Batches]] = {"cyclic": Cyclic, "random": Random, "shuffled": Shuffled}
@@ -78,6 +78,7 @@ def read_study(
         problem.time,
         box or None,
         seed,
+        from_table=source == "data",
     )
 
 
@@ -115,7 +116,11 @@ def _dataset(problem: Problem) -> Dataset:
     if problem.data is not None:
         if not problem.target:
             raise ValueError("--data needs to know which column to predict; name it with --target.")
-        return Dataset.read(problem.data, problem.target, None if problem.columns is None else split(problem.columns))
+        inputs, drop = None if problem.columns is None else split(problem.columns), split(problem.drop or "")
+        data = Dataset.read(
+            problem.data, problem.target, inputs, drop=drop, classes=problem.classes, sheet=problem.sheet
+        )
+        return data.standardized() if problem.standardize else data
     probabilities = "0,1" if "entropy" in (problem.cost or "").lower() else None
     targets = problem.targets or probabilities
     return gate(problem.gate or "", problem.inputs, values(problem.encoding or "-1,1"), targets and values(targets))

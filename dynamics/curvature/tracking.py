@@ -32,6 +32,7 @@ class Track(Result):
     sharpness: Floats
     residuals: Floats
     threshold: Floats  # infinite if the method has none
+    max_dt: Floats  # the step size for which the sharpness would be at the threshold
     preconditioned: bool
     outcome: Outcome
     reason: str
@@ -46,30 +47,35 @@ class Track(Result):
         return int(self.steps[reached[0]]) if reached.size else None
 
     @property
+    def allowance(self) -> str:
+        method, (first, last) = self.settings["method"], self.max_dt[[0, -1]]
+        if not np.isfinite(self.max_dt).any():
+            return f"{method} has no local threshold along this run."
+        start = f"The local threshold of {method} is Δt = {show(first, 4)} at the start"
+        return f"{start}{f', and {show(last, 4)} at step {self.steps[-1]:,}' * (len(self.steps) > 1)}."
+
+    @property
     def headline(self) -> str:
         name = f"{'preconditioned ' * self.preconditioned}sharpness"
         method, first, last = self.settings["method"], show(self.sharpness[0], 4), show(self.sharpness[-1], 4)
         if self.edge is None:
-            limit = (
-                f"below the local threshold of {show(self.threshold[-1], 4)}"
-                if np.isfinite(self.threshold[-1])
-                else "with no threshold to meet"
-            )
-            return f"Under {method} the {name} goes from {first} to {last}, {limit}."
+            below = f", below the local threshold of {show(self.threshold[-1], 4)}"
+            return f"Under {method} the {name} goes from {first} to {last}{below * math.isfinite(self.threshold[-1])}."
         index = int(np.searchsorted(self.steps, self.edge))
-        threshold = show(self.threshold[index], 4)
+        met = f"the {name} is {show(self.sharpness[index], 4)} and its local threshold {show(self.threshold[index], 4)}"
         if self.outcome is Outcome.DIVERGED:
-            return f"{method} blew up: at step {self.edge:,} the {name}, {show(self.sharpness[index], 4)}, met the local threshold of {threshold}."
+            return f"{method} blows up: at step {self.edge:,} {met}."
         ratio = np.median((self.sharpness / self.threshold)[index:])
         return (
-            f"{method} reaches the edge of stability at step {self.edge:,}, where the {name} (at first {first}) meets the "
-            f"local threshold of {threshold}; from then on its median is {ratio:.2f} times the threshold."
+            f"{method} reaches the edge of stability at step {self.edge:,}, where {met}. "
+            f"From then on their median ratio is {ratio:.2f}."
         )
 
     def __str__(self) -> str:
         batches = " The threshold is that of the full batch." * bool(self.settings["batches"])
-        ending = f"The loss goes from {show(self.losses[0], 4)} to {show(self.losses[-1], 4)} in {self.steps[-1]:,} steps; the run's outcome is {self.outcome}."
-        return paragraph(f"{self.headline} {ending}{batches}")
+        losses = f"The loss goes from {show(self.losses[0], 4)} to {show(self.losses[-1], 4)}"
+        ending = f"; outcome: {self.outcome}" * (self.outcome is not Outcome.UNDECIDED)
+        return paragraph(f"{self.headline} {losses} in {self.steps[-1]:,} steps{ending}.{batches}")
 
 
 def track(
@@ -109,13 +115,14 @@ def track(
             value, size = found.values[0], flight.step_size()
             limit = gauge.max_dt(value if value > 0 else 1.0)
             threshold = (value if value > 0 else 1.0) * limit / size if limit is not None and size else math.inf
-            records.append((step, loss, value, found.residuals[0], threshold, found.products))
+            allowed = limit if limit is not None and value > 0 else math.inf
+            records.append((step, loss, value, found.residuals[0], threshold, allowed, found.products))
         ended.append((flight.endings(flight.land())[0], progress.w[0]))
 
     Runner(training, plan, lone=True).fly_all(work, 1)
     if not records:
         raise ValueError("The loss is not finite at the start; take other weights.")
-    [(code, w)], (at, losses, values, residuals, thresholds, products) = ended, np.transpose(records)
+    [(code, w)], (at, losses, values, residuals, thresholds, limits, products) = ended, np.transpose(records)
     settings = training.settings(dt=float(plan.dt) if plan.schedule is None else str(dt), steps=plan.steps, seed=seed)
     return Track(
         at.astype(int),
@@ -123,6 +130,7 @@ def track(
         values,
         residuals,
         thresholds,
+        limits,
         gauge.preconditioned,
         OUTCOMES[code],
         REASONS[code],

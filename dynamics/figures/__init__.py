@@ -9,8 +9,10 @@ from matplotlib.figure import Figure
 
 from dynamics.bounds.record import Stability
 from dynamics.bounds.regions import StabilityMap, StabilityRegion
+from dynamics.curvature.spectrum import Eigenpairs, SpectralDensity
+from dynamics.curvature.tracking import Track
 from dynamics.equilibria.points import FixedPoints
-from dynamics.figures import bounds, maps, orbits, portraits, runs
+from dynamics.figures import bounds, curvature, maps, orbits, portraits, runs
 from dynamics.maps.attraction import Basins
 from dynamics.maps.trainable import LargestStep, TrainabilityMap
 from dynamics.orbits.branches import Continuation
@@ -49,6 +51,9 @@ _DRAWINGS: dict[type, Callable[..., None]] = {
     Basins: maps.basins,
     TrainabilityMap: maps.trainability,
     LargestStep: maps.largest_step,
+    Eigenpairs: curvature.eigenvalues,
+    SpectralDensity: curvature.density,
+    Track: curvature.edge,
 }
 
 

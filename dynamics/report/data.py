@@ -9,6 +9,7 @@ import numpy as np
 import sympy
 
 from dynamics.bounds.record import Stability
+from dynamics.curvature.tracking import Track
 from dynamics.equilibria.points import FixedPoint, FixedPoints
 from dynamics.report.study import Study
 from dynamics.report.summary import update
@@ -125,11 +126,18 @@ def _(comparison: Comparison) -> Any:
 
 
 @as_data.register
+def _(run: Track) -> Any:
+    return as_data(vars(run) | {"edge": run.edge})
+
+
+@as_data.register
 def _(derivation: Derivation) -> Any:
     return as_data(derivation.sections)
 
 
 def study_data(study: Study) -> dict[str, Any]:
+    if study.is_large:
+        return {"answer": study.answer, "loss": str(study.loss.objective), "runs": study.tracks}
     leading = study.leading
     return {
         "answer": study.answer,

@@ -9,10 +9,11 @@ from markupsafe import Markup
 
 from dynamics.figures import render
 from dynamics.portraits.decision import decision_boundary, has_decision_boundary
+from dynamics.report.columns import columns_sentence
 from dynamics.report.findings import findings, glossary
 from dynamics.report.mathml import mathml
 from dynamics.report.study import Study
-from dynamics.report.summary import bound_cells, bound_notes, opening, update
+from dynamics.report.summary import TRAINED, bound_cells, bound_notes, opening, update
 from integrators.contract import label
 
 MAX_DERIVED_WEIGHTS = 100
@@ -47,14 +48,16 @@ def page(study: Study) -> str:
         loader=jinja2.PackageLoader("dynamics.report", "."), autoescape=True, trim_blocks=True
     )
     environment.filters["math"] = lambda expression: Markup(mathml(expression))
+    shared = {"study": study, "opening": opening(study), "columns": columns_sentence(study)}
+    shared |= {"method": label(study.methods[0]), "update": update(study)}
+    if study.is_large:
+        pictures = {index: _picture(run, str(run)) for index, run in enumerate(study.tracks)}
+        return environment.get_template("page.html").render(shared, pictures=pictures, trained=TRAINED)
     return environment.get_template("page.html").render(
-        study=study,
-        opening=opening(study),
-        method=label(study.methods[0]),
+        shared,
         derivation=study.loss.derivation.sections if study.loss.size <= MAX_DERIVED_WEIGHTS else (),
         glossary=glossary(study),
         findings=findings(study),
-        update=update(study),
         bounds=bound_cells(study, study.bounds),
         bound_notes=bound_notes(study),
         pictures=dict(_pictures(study)) if study.has_numbers else {},

@@ -55,6 +55,7 @@ class Study:
     box: Any = None
     seed: int = 0
     given_steps: int | None = None
+    from_table: bool = False
 
     @property
     def training(self) -> Training:
@@ -71,13 +72,18 @@ class Study:
         return is_large(self.loss) or (not convex and self.loss.objective.rows * self.loss.size**2 > _LISTED_WORK)
 
     @cached_property
-    def track(self) -> Track:
-        """The first method's run: about a minute's work at most, unless its length is given."""
-        dt = self.dt_for(self.methods[0])
-        steps = int(np.clip(2e11 / (self.loss.size * self.loss.objective.rows), 20, 2_000))
-        if self.given_time is not None and isinstance(dt, float):
-            steps = math.ceil(floats(self.given_time, "--time") / dt)
-        return track(self.training, self.starts[0], dt, steps=self.given_steps or steps, seed=self.seed)
+    def tracks(self) -> list[Track]:
+        """Each method's run: about a minute's work at most, unless its length is given."""
+
+        def run(method: Method) -> Track:
+            dt, steps = self.dt_for(method), self.given_steps
+            if steps is None and self.given_time is not None and isinstance(dt, float):
+                steps = math.ceil(floats(self.given_time, "--time") / dt)
+            if steps is None:
+                steps = int(np.clip(2e11 / (self.loss.size * self.loss.objective.rows), 20, 2_000))
+            return track(Training(self.loss, method, self.batches), self.starts[0], dt, steps=steps, seed=self.seed)
+
+        return [run(method) for method in self.methods]
 
     @cached_property
     def points(self) -> FixedPoints:
@@ -134,6 +140,8 @@ class Study:
 
     @property
     def answer(self) -> str:
+        if self.is_large:
+            return self.tracks[0].allowance
         if not self.bounds:
             none = (
                 "There is no minimum"
@@ -184,8 +192,18 @@ class Study:
             minima = [] if self.is_large else self.minima[:4]
             slowest = min(float(x) for point in minima for x in point.eigenvalues or () if x)
             steps = max(30 / slowest / self.dt, 50 if len(self.starts) == 1 else steps)
-        budget = 4e8 / (self.loss.objective.rows * self.loss.size**2 * max(1, len(self.starts) / 8))
-        return float(f"{min(steps, max(budget, 50), 2e5) * self.dt:.1g}")
+        return float(f"{min(steps, self._affordable_steps) * self.dt:.1g}")
+
+    @property
+    def _affordable_steps(self) -> float:
+        work = self.loss.objective.rows * self.loss.size**2 * max(1, len(self.starts) / 8)
+        return min(max(4e8 / work, 50), 2e5)
+
+    def time_for(self, method: Method) -> float:
+        """A method with a step of its own stops early where the default time would take it too long."""
+        if self.given_time is None and self.given_dt is None and method.natural_dt and not method.adaptive:
+            return min(self.time, method.natural_dt * round(max(2 * self.time / self.dt, self._affordable_steps)))
+        return self.time
 
     @cached_property
     def comparison(self) -> Comparison:
@@ -195,7 +213,7 @@ class Study:
             list(self.methods),
             self.starts,
             sizes,
-            time=self.time,
+            time=[self.time_for(method) for method in self.methods],
             batches=self.batches,
             seed=self.seed,
         )

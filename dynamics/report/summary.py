@@ -5,8 +5,10 @@ from collections.abc import Sequence
 
 import sympy
 
+from dynamics.bounds.matrix_free import LargeStability
 from dynamics.bounds.record import Stability
 from dynamics.fields.equations import Equations
+from dynamics.report.columns import columns_sentence, scale_sentence
 from dynamics.report.findings import findings, glossary
 from dynamics.report.study import Bounds, Study
 from dynamics.results import paragraph, show, show_set, table
@@ -15,6 +17,10 @@ from symbolic.formulas.printing import text
 
 LOCAL = "These bounds are local: they hold for runs that start near the minimum."
 GLOBAL = "The loss is quadratic, so these bounds hold from any start."
+TRAINED = (
+    "This network is too large for its fixed points to be listed, so it was trained. A local threshold is no "
+    "promise: past it the loss oscillates, and may or may not blow up."
+)
 _SHORT_UPDATE = 600  # characters
 
 
@@ -51,16 +57,17 @@ def bound_notes(study: Study) -> list[str]:
 
 
 def verdict_sentence(result: Stability, dt: float) -> str:
+    if isinstance(result, LargeStability) and not result.is_fixed and result.max_dt is not None:
+        return f"Δt = {show(dt)} is {'below' if dt < result.max_dt else 'past'} it."
     alternating = result.linear is not None and result.alternates(dt)
     return f"At Δt = {show(dt)} its verdict is: {result.verdict(dt)}{', and runs alternate sides' * alternating}."
 
 
 def opening(study: Study) -> list[str]:
-    asked = study.leading and isinstance(study.given_dt, float) and not study.leading.parameters
-    return [
-        study.answer,
-        *([verdict_sentence(study.leading, study.given_dt)] if study.leading and asked else []),
-    ]
+    leading = None if study.is_large else study.leading
+    asked = isinstance(study.given_dt, float)
+    verdicts = [verdict_sentence(leading, study.given_dt)] if leading and asked and not leading.parameters else []
+    return [study.answer, *verdicts, *scale_sentence(study)]
 
 
 def update(study: Study) -> Equations:
@@ -83,10 +90,13 @@ def summary(study: Study) -> str:
     shown = [*map(text, equations[:24]), *["…"] * (len(equations) > 24)]
     parts = [
         "\n".join(map(paragraph, opening(study))),
-        section("Loss", study.loss.objective),
+        section("Loss", study.loss.objective, *map(paragraph, columns_sentence(study))),
         section(f"Update by {label(study.methods[0])}{', with f = -∇U' * uses_f}", *shown),
-        section("Fixed points", study.points),
     ]
+    if study.is_large:
+        runs = (section(f"A run at Δt = {run.settings['dt']}", run) for run in study.tracks)
+        return "\n\n".join([*parts, *runs, paragraph(TRAINED)])
+    parts.append(section("Fixed points", study.points))
     if study.bounds:
         parts.append(
             section(

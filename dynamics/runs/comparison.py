@@ -97,6 +97,8 @@ class Comparison(Result, Sequence[Row]):
     @property
     def caption(self) -> str:
         text = f"Runs up to t = {show(self.time)}; error is the distance from the true flow at that time."
+        if any(row.error is None for row in self.rows):
+            text += " A dash marks a method that was stopped sooner, or a flow that has no end."
         if self.starts > 1:
             text += (
                 f" Medians over {self.starts:,} starts. Solved means a loss within {SOLVED:g} of the lowest, "
@@ -104,7 +106,7 @@ class Comparison(Result, Sequence[Row]):
             )
         if self.point:
             text += (
-                f" Bounds hold at the {'median ' * (self.starts > 1)}{self.point.kind} downhill from the flow's end."
+                f" Bounds hold at the {'median ' * (self.starts > 1)}{self.point.title} downhill from the flow's end."
             )
         else:
             text += " Each bound is the local threshold at the end of the method's first run."
@@ -120,12 +122,12 @@ def compare(
     start: Any,
     dt: Any = None,
     *,
-    time: float,
+    time: float | Sequence[float],
     batches: Batches | None = None,
     seed: int = 0,
     params: Params = None,
 ) -> Comparison:
-    """Run each method from `start`, or from each row of it, up to `time`. `dt` is one step size, or one a method."""
+    """Run each method from `start`, or from each row of it, up to `time`. `dt` and `time` may be one a method."""
     if not isinstance(methods, list | tuple) or not methods:
         raise ValueError("compare takes a list of methods; give at least one, as in [Euler(), RK4()].")
     sizes = list(dt) if isinstance(dt, list | tuple | np.ndarray) else [dt] * len(methods)
@@ -136,42 +138,44 @@ def compare(
     loss = loss.subs({x: values[name_of(x)] for x in loss.parameters})
     start = one_point(loss, None) if start is None else start
     starts = weight_array(start, loss.size, "the start").reshape(-1, loss.size)
-    time = float(floats(time, "time"))
+    if np.size(time) not in (1, len(methods)):
+        raise ValueError(f"There are {len(methods)} methods but {np.size(time)} times; give one, or one a method.")
+    spans = np.broadcast_to(floats(time, "time"), len(methods)).tolist()
+    time = float(max(spans))
     true_ends = flow_ends(loss, starts, time)
     point, floor = _destination(loss, np.where(np.isnan(true_ends), starts, true_ends))
     jobs = []
-    for method, size in zip(methods, sizes, strict=True):
+    for method, size, span in zip(methods, sizes, spans, strict=True):
         training = Training(loss, method, batches)
         options: dict[str, Any] = {
             "dt": size,
+            "time": span,
             "seed": seed,
             "params": {x: values[name_of(x)] for x in training.parameters},
         }
-        sweep(training, starts, time=min(time, 1e-9), **options)  # compiles
+        sweep(training, starts, **options | {"time": min(span, 1e-9)})  # compiles
         began = perf_counter()
-        jobs.append((training, options, sweep(training, starts, time=time, **options), perf_counter() - began))
+        jobs.append((training, options, sweep(training, starts, **options), perf_counter() - began))
     lowest = np.nanmin(
         [floor, *(runs.loss[runs.outcome != Outcome.DIVERGED].min(initial=np.inf) for *_, runs, _ in jobs)]
     )
     lowest, rows = 0.0 if abs(lowest) < 1e-20 else float(lowest), []
     for training, options, runs, seconds in jobs:
-        stopped = (
-            sweep(training, starts, time=time, target_loss=lowest + SOLVED, **options) if np.isfinite(lowest) else runs
-        )
+        stopped = sweep(training, starts, target_loss=lowest + SOLVED, **options) if np.isfinite(lowest) else runs
         solved = stopped.loss <= lowest + SOLVED
         finished = (runs.time == time) & (runs.outcome != Outcome.DIVERGED)
         errors = np.where(
             finished, np.linalg.norm(np.where(finished[:, None], runs.weights, 0) - true_ends, axis=1), np.inf
         )
         every = 1 + int(runs.steps[0]) // (50 * _DRAWN_POINTS) if compiles(loss) else None
-        run = simulate(training, starts[0], time=time, record_every=every, **options)
+        run = simulate(training, starts[0], record_every=every, **options)
         chooses = getattr(training.method, "adaptive", False) or not runs.dt.all()
         rows.append(
             Row(
                 label(training.method),
                 None if chooses else float(runs.dt[0]),
                 _bound(training, point, run, options["params"]),
-                _median(errors[~np.isnan(errors)], float),
+                _median(errors[~np.isnan(errors)], float) if options["time"] == time else None,
                 _median(runs.evaluations, round),
                 seconds / len(starts),
                 Counter(runs.outcome).most_common(1)[0][0],

@@ -145,7 +145,10 @@ class Adam(Preconditioned):
         m, c1 = average(ops, state.m, g, first), average(ops, state.c1, 1, first)
         v, c2 = average(ops, state.v, g * g, second), average(ops, state.c2, 1, second)
         new = Moments(m, v, c1, c2, ops.maximum(v, state.peak) if self.amsgrad else None)
-        return Step(w - (dt / c1) * (m / self.preconditioner(ops, new)), new, dt)
+        return Step(w - (dt / c1) * (m / super().preconditioner(ops, new)), new, dt)
+
+    def preconditioner(self, ops: Ops, state: Moments) -> Value:
+        return state.c1 * super().preconditioner(ops, state)
 
     def squares(self, ops: Ops, state: Moments) -> Value:
         return (state.peak if self.amsgrad else state.v) * (1 / state.c2)

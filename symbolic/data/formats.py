@@ -114,9 +114,8 @@ def _workbook(path: Path, target: str, wanted: str | None) -> Sheet:
             found[sheet.title] = rows, max(rows[:_HEADER_ROWS], key=lambda row: _header_rank(row, target))
     naming = [title for title, (_, header) in found.items() if _header_rank(header, target)[0]]
     if len(naming) > 1 or not found:
-        raise ValueError(
-            f"Cannot tell which sheet to read; choose one of {', '.join(map(repr, naming or book.sheetnames))} with sheet=."
-        )
+        titles = ", ".join(map(repr, naming or book.sheetnames))
+        raise ValueError(f"Cannot tell which sheet to read; choose one of {titles} with sheet=.")
     return _below_header(*found[(naming or list(found))[0]], "row")
 
 

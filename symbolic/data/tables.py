@@ -1,5 +1,6 @@
 """From a file's columns to inputs and targets. What is ambiguous is refused, and no row is dropped or retyped."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -112,7 +113,7 @@ def _classes(sheet: Sheet, column: int) -> tuple[list[str], Any]:
     numeric = all(map(_NUMBER.fullmatch, distinct))
     order: Any = (lambda label: float(label.replace(",", ".").replace("−", "-"))) if numeric else key
     names = sorted(distinct, key=order)
-    for first, second in zip(names, names[1:], strict=False):
+    for first, second in itertools.pairwise(names):
         if order(first) == order(second):
             raise ValueError(
                 f"The cell at {_cell(sheet, column, cells.index(second))} holds {second!r} and another {first!r}, "

@@ -68,7 +68,7 @@ class Network:
         chosen = cost_after(self.layers[-1].activation, cost)
         if chosen.fused and not data.expressions and not np.all(abs(data.targets.astype(float) - 0.5) <= 0.5):
             raise ValueError(
-                "Cross entropy needs targets from 0 to 1; for a gate set them to (0, 1), and read labels with classes=True."
+                "Cross entropy needs targets from 0 to 1; give a gate (0, 1), or read labels with classes=True."
             )
         return Loss(NetworkObjective(self.layers, data, chosen, penalty))
 

@@ -67,7 +67,7 @@ class TorchObjective:
 
     def _deterministic_copy(self, model: Any) -> tuple[Any, list[str]]:
         """Dropout is off. Batch norm keeps its mode: while training, it uses each batch's own statistics."""
-        twin, notes = copy.deepcopy(model).double().requires_grad_(False), {}
+        twin, notes = copy.deepcopy(model).double().requires_grad_(False), dict[str, None]()
         for module in twin.modules():
             if module.training and isinstance(module, torch.nn.modules.batchnorm._NormBase):
                 module.track_running_stats, notes["Batch norm uses each batch's own statistics."] = False, None
@@ -90,7 +90,7 @@ class TorchObjective:
                 and all(isinstance(x, torch.Tensor | np.ndarray) for x in batch)
             )
 
-        batches = []
+        batches: list[tuple[Any, Any]] = []
         for batch in [data] if is_pair(data) or not isinstance(data, Iterable) else data:
             if not is_pair(batch) or not batch[1].ndim or not len(batch[1]) or len(batches) >= MAX_BATCHES:
                 raise ValueError(
@@ -128,7 +128,7 @@ class TorchObjective:
 
     @contextmanager
     def _tracing(self, w: Floats) -> Iterator[tuple[list[Any], Iterator[Any]]]:
-        """The parameters at w, and each batch's part of the loss. Fused attention and RNNs have no second derivative."""
+        """The parameters at w, and each batch's part of the loss. Fused kernels have no second derivative."""
         parts = torch.tensor(w, device=self.device).split([shape.numel() for shape in self.shapes.values()])
         parameters = {
             name: part.reshape(shape).requires_grad_()
@@ -150,7 +150,7 @@ class TorchObjective:
     def value(self, ops: Ops, w: Value, batch: Batch | None = None) -> Value:
         def one(w: Floats) -> float:
             with self._tracing(w) as (_, losses):
-                return sum(loss.item() for loss in losses)  # type: ignore[no-any-return]
+                return sum(loss.item() for loss in losses)
 
         return self._each(one, w)
 

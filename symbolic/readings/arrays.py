@@ -14,7 +14,7 @@ from symbolic.formulas.functions import plain
 from symbolic.readings.ops import Ops, T, Value
 from symbolic.readings.trees import map_tree
 
-BLOCK_ROWS = 1_024
+BLOCK_ROWS = 512
 
 
 def _on_bits(function: Callable[..., Any]) -> Callable[..., Any]:

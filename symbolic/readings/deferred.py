@@ -67,7 +67,7 @@ class Deferred:
         return self * -1
 
     def __truediv__(self, other: Any) -> "Deferred":
-        return self * (1 / other)
+        return self.__mul__(1 / other)
 
     def __matmul__(self, other: Any) -> "Deferred":
         return self.tape.record(operator.matmul, self, other)

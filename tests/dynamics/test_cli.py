@@ -209,3 +209,36 @@ def test_help_imports_nothing_heavy():
     )
     assert "--gate" in done.stdout
     assert not re.search("sympy|matplotlib|llvmlite|numpy", done.stderr)
+
+
+def test_raw_scales_are_blamed_and_names_stay_text(tmp_path):
+    rows = "".join(f"{1000 * (i % 7)},{i % 3},{i % 2}\n" for i in range(12))
+    (tmp_path / "t.csv").write_text("=SUM(A1),<b>$x$,y\n" + rows)
+    text = " ".join(run("analyze --data t.csv --target y --table w.csv --report r.html").split())
+    raw, scaled = (
+        json.loads(run(f"analyze --data t.csv --target y --json {more}"))["max_dt"] for more in ("", "--standardize")
+    )
+    gain = re.search(r"that of =SUM\(A1\) .* it is ([\d,]+) times as large", text)[1]
+    assert float(gain.replace(",", "")) == pytest.approx(scaled / raw, rel=5e-3)
+    assert "raw scales" not in run("analyze --data t.csv --target y --standardize")
+    assert "w1_1_1,'=SUM(A1),y," in (tmp_path / "w.csv").read_text("utf-8-sig")
+    assert "&lt;b&gt;$x$" in (tmp_path / "r.html").read_text("utf-8")
+    assert "overwrite" in invoke("analyze --data t.csv --target y --table t.csv").stderr
+
+
+def test_a_large_network_is_trained_and_tracked(tmp_path):
+    problem = "--data IRIS --target petal_width --standardize --hidden 40,40"
+    text = run(f"analyze {problem} --steps 20 --report r.html --table w.csv")
+    assert text.startswith("The local threshold of Euler")
+    assert "image/png" in (tmp_path / "r.html").read_text("utf-8")
+    top = json.loads(run(f"sharpness {problem} --json"))["result"]["values"][0]
+    tracked = json.loads(run(f"track {problem} --steps 20 --json"))["result"]
+    assert tracked["max_dt"][0] == pytest.approx(2 / top, rel=1e-3)
+    assert "is past it" in run(f"stability {problem} --dt {2.1 / top}")
+
+
+def test_a_flat_loss_does_not_make_newton_run_for_ever():
+    [euler, newton] = json.loads(run("compare --loss 1e-8*(x-1)^2 --starts 2 --method euler,newton --json"))[
+        "comparison"
+    ]["rows"]
+    assert euler["outcome"] == newton["outcome"] == "converged"
