@@ -8,8 +8,18 @@ import sympy
 
 from dynamics.algebra import cells, spectra
 from dynamics.algebra.budget import Undecided, within
-from dynamics.equilibria.kinds import directions, has_hessian, is_lowest, kind_by_signs, settle, shape_at
+from dynamics.equilibria.kinds import (
+    Shape,
+    directions,
+    has_hessian,
+    is_lowest,
+    kind_by_signs,
+    resolve,
+    settle,
+    shape_at,
+)
 from dynamics.equilibria.points import FixedPoint, Kind
+from dynamics.equilibria.series import Term, leading_term
 from dynamics.results import Evidence, show
 from dynamics.runs.convergence import TOLERANCE, assess
 from symbolic import Loss
@@ -21,6 +31,7 @@ from symbolic.readings.trees import vector
 
 SECONDS = 5.0
 FLAT = 1e-10  # an eigenvalue below this part of the largest is suspected to be zero
+_NUDGE = sympy.Rational(1000, 1009)
 MAX_WEIGHTS = 300
 MAX_WORK = 2e9  # rows times weights squared
 _MAX_EXACT_WORK = 60_000  # rows times weights squared
@@ -117,7 +128,17 @@ def with_hessian(
     spectrum = spectra.eigenvalues(hessian, rank)
     signs = [float(x) for x in spectrum]
     w = np.array(point, dtype=float) if not all(signs) else np.empty(0)
-    return FixedPoint(tuple(point), value, spectrum, *shape_at(loss, w, value, signs, exact=True), Evidence.EXACT)
+    shape = shape_at(loss, w, value, signs, exact=True)
+    # A probe can step over a neighbouring fixed point. The series cannot, but is slow on a set with irrational weights.
+    if signs.count(0) == 1 and (not shape.dimension or all(x.is_Rational for x in point)):
+        term = leading_term(loss, point)
+        shape = Shape(_kind_with(signs, term), 0) if term else shape
+    return FixedPoint(tuple(point), value, spectrum, *shape, Evidence.EXACT)
+
+
+def _kind_with(signs: Sequence[float], term: Term | None, place: cells.Point | None = None) -> Kind:
+    rises, falls = term.moves(place) if term else (False, False)
+    return kind_by_signs(rises or max(signs) > 0, falls or min(signs) < 0)
 
 
 def _on_kink(loss: Loss, weights: tuple[Any, ...], value: Any, evidence: Evidence) -> FixedPoint:
@@ -167,23 +188,59 @@ def regular_point(loss: Loss, w: Floats) -> FixedPoint:
     return FixedPoint(tuple(w.tolist()), value, tuple(spectrum.tolist()), kind, 0, Evidence.NUMERICAL)
 
 
+def _polished(loss: Loss, w: Floats) -> tuple[Floats, bool] | None:
+    """After Newton's method, and whether the Hessian has stopped changing. None if it leaves the loss's domain."""
+    hessian = loss.hessian_at(w)
+    for _ in range(3):
+        before = hessian
+        try:
+            with np.errstate(all="ignore"):
+                w = w - _scaled_solve(before, loss.gradient(w))
+        except np.linalg.LinAlgError:
+            return w, False
+        if not np.isfinite(w).all():
+            return w, False
+        hessian = loss.hessian_at(w)
+        if not np.isfinite(hessian).all():
+            return None
+    scales = np.sqrt(abs(np.diag(before)))
+    return w, bool((abs(hessian - before) <= 1e-2 * np.outer(scales, scales)).all())
+
+
+def _on_edge(loss: Loss, w: Floats) -> FixedPoint:
+    """Where the loss's domain ends, as for x^1.5. The weights at the edge are held while the others are settled."""
+    moves = np.diag(TOLERANCE * np.maximum(1, abs(w)))
+    free = np.isfinite(loss.gradient(w + moves) + loss.gradient(w - moves)).all(axis=1)
+    w = settle(loss, w[None], np.eye(loss.size)[free])[0][0]
+    zeroed = np.where(~free & (abs(w) < TOLERANCE), 0.0, w)
+    w = zeroed if abs(loss.gradient(zeroed)).max() <= abs(loss.gradient(w)).max() else w
+    return _on_kink(loss, tuple(w.tolist()), _cleaned(loss, w)[1], Evidence.NUMERICAL)
+
+
 def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
     """Describe weights that are close to a fixed point."""
     if not has_hessian(loss, w):
         return _on_kink(loss, tuple(w.tolist()), _cleaned(loss, w)[1], Evidence.NUMERICAL)
     if _is_regular(loss, w):
-        for _ in range(3):
-            w = w - _scaled_solve(loss.hessian_at(w), loss.gradient(w))
-        return regular_point(loss, w)
+        polished = _polished(loss, w)
+        if polished is None:
+            return _on_edge(loss, w)
+        if polished[1]:
+            return regular_point(loss, polished[0])
+    start = w
     for _ in range(2):  # settling lowers the eigenvalues along a manifold to rounding
         spectrum = loss.eigenvalues_at(w)
         flat = int((abs(spectrum) <= 1e-6 * abs(spectrum).max()).sum())
         w = settle(loss, w[None], directions(loss, w, flat)[1])[0][0]
+        if not np.isfinite(loss.hessian_at(w)).all():
+            return _on_edge(loss, start)
+    w, vanishing = resolve(loss, w)
     w, value = _cleaned(loss, w)
     spectrum = loss.eigenvalues_at(w)
     zeroed = np.where(abs(spectrum) <= FLAT * abs(spectrum).max(), 0.0, spectrum)
+    zeroed[np.argsort(abs(spectrum))[:vanishing]] = 0
     shape = shape_at(loss, w, value, zeroed.tolist(), exact=False)
-    if not shape.dimension and (abs(spectrum) > 1e-14 * abs(spectrum).max()).all() and loss.size > 1:
+    if not (shape.dimension or vanishing) and (abs(spectrum) > 1e-14 * abs(spectrum).max()).all() and loss.size > 1:
         zeroed = spectrum  # small, but neither rounding nor a manifold
     return FixedPoint(tuple(w.tolist()), value, tuple(zeroed.tolist()), *shape, Evidence.NUMERICAL)
 
@@ -206,16 +263,18 @@ def _conditional_point(loss: Loss, point: Sequence[sympy.Expr], value: sympy.Exp
     dimension = None if flat else 0
     try:
         symbols = sorted({x for part in (*point, *loss.parameters) for x in part.free_symbols}, key=str)
-        places = list(
-            filter(
-                cells.all_positive(list(positive)),
-                cells.samples([*positive, *nonzero, *coefficients], symbols),
-            )
-        )
-        shapes = {_shape_for(loss, point, value, hessian, place) for place in places}
+        term = leading_term(loss, point) if flat else None
+        beyond = [term.coefficient] if term else []
+        walls = [*positive, *nonzero, *coefficients, *beyond]
+        places = cells.samples(walls, symbols)
+        if flat and not term:  # at a round value a term may vanish, which would look like a set
+            nudged = ({x: at[x] + _NUDGE / (k + 2) ** 2 for k, x in enumerate(symbols)} for at in places)
+            places = [at for at in nudged if all(wall.xreplace(at).is_nonzero for wall in walls)] + places
+        places = list(filter(cells.all_positive(list(positive)), places))
+        shapes = {_shape_for(loss, point, value, hessian, term, place) for place in places}
         if len(shapes) == 1:
             [(kind, dimension)] = shapes
-            nonzero |= cells.factors(coefficients[-1:])
+            nonzero |= cells.factors([*coefficients[-1:], *beyond]) if kind is not Kind.CONDITIONAL else set()
         elif len({shape.dimension for shape in shapes}) == 1:
             dimension = shapes.pop().dimension
     except Undecided:
@@ -235,9 +294,26 @@ def _conditional_point(loss: Loss, point: Sequence[sympy.Expr], value: sympy.Exp
 
 
 def _shape_for(
-    loss: Loss, point: Sequence[sympy.Expr], value: sympy.Expr, hessian: sympy.Matrix, place: cells.Point
-) -> Any:
-    there = loss.subs({x: place[x] for x in loss.parameters})
+    loss: Loss,
+    point: Sequence[sympy.Expr],
+    value: sympy.Expr,
+    hessian: sympy.Matrix,
+    term: Term | None,
+    place: cells.Point,
+) -> Shape:
+    """The shape throughout the cell that `place` stands for."""
     signs = [float(x) for x in spectra.eigenvalues(hessian.xreplace(place))]
+    flat, kind = signs.count(0), _kind_with(signs, term, place)
+    if not flat or (term and flat == 1):
+        return Shape(kind, 0)
+    if term and kind is Kind.SADDLE:
+        return Shape(kind, None)
+    there = loss.subs({x: place[x] for x in loss.parameters})
     w = np.array([x.xreplace(place) for x in point], dtype=float)
-    return shape_at(there, w, value.xreplace(place), signs, exact=True)
+    probed = shape_at(there, w, value.xreplace(place), signs, exact=True)
+    if probed.dimension and not term:
+        return probed
+    # What a probe sees beyond the Hessian may change inside the cell.
+    if kind is Kind.SADDLE or is_lowest(loss, value):
+        return Shape(kind if kind is Kind.SADDLE else Kind.MINIMUM, None)
+    return Shape(Kind.CONDITIONAL, None)

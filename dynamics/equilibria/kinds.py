@@ -23,6 +23,7 @@ from symbolic.readings.trees import vector
 
 _DIRECTIONS = 12
 _SETTLING_STEPS = 6
+_RESOLVING_STEPS = 40
 _MAX_PRECISE_WORK = 100_000  # rows times weights
 
 
@@ -71,10 +72,47 @@ def settle(loss: Loss, points: Floats, across: Floats) -> tuple[Floats, Floats]:
     for _ in range(_SETTLING_STEPS):
         curvature = across @ np.nan_to_num(loss.hessian_at(points), posinf=0, neginf=0) @ across.T
         slopes = np.nan_to_num(loss.gradient(points), posinf=0, neginf=0) @ across.T
-        points = points - (np.linalg.pinv(curvature, hermitian=True) @ slopes[..., None])[..., 0] @ across
+        unit = abs(curvature).max(axis=(1, 2), keepdims=True) + 1e-300  # the inverse of a tiny curvature overflows
+        with np.errstate(over="ignore", invalid="ignore"):
+            steps = np.linalg.pinv(curvature / unit, hermitian=True) @ slopes[..., None] / unit
+            moved = points - steps[..., 0] @ across
+        points = np.where(np.isfinite(moved).all(axis=1, keepdims=True), moved, points)
     sizes = abs(np.linalg.eigvalsh(curvature)) + 1e-300
     rounding = 1e-14 * (sizes.max(axis=1) * (1 + abs(points).max()) + abs(loss.value(points)))
     return points, 10 * (rounding + np.linalg.norm(slopes, axis=1)) ** 2 / sizes.min(axis=1)
+
+
+def resolve(loss: Loss, w: Floats) -> tuple[Floats, int]:
+    """Weights nearer to the fixed point, and how many of the smallest eigenvalues cannot be told from zero.
+
+    Beside a degenerate point an eigenvalue is small only as the distance is, so its size and sign say nothing. It
+    shows by shrinking to half or less with each step of Newton's method, where a true one stays.
+    """
+    vanishing = 0
+    for _ in range(_RESOLVING_STEPS):
+        values, vectors = np.linalg.eigh(loss.hessian_at(w))
+        order, scale = np.argsort(abs(values)), max(1, abs(w).max())
+        values, vectors = values[order], vectors.T[order]
+        slopes = vectors @ _precise_gradient(loss, w)
+        usable = (abs(values) > 1e-14 * abs(values).max()) & (abs(slopes) < 1e-3 * scale * abs(values))
+        step = np.divide(slopes, values, out=np.zeros(loss.size), where=usable) @ vectors
+        after = loss.hessian_at(w - step - 1e-15 * np.copysign(w, step))  # a step below rounding must still move
+        if not np.isfinite(after).all():
+            break
+        changed = usable & (abs(np.einsum("ij,jk,ik->i", vectors, after, vectors) - values) > abs(values) / 4)
+        vanishing = int(np.flatnonzero(changed).max(initial=-1)) + 1
+        if not vanishing or abs(step).max() < 1e-7 * scale or not has_hessian(loss, w - step):
+            break
+        w = w - step
+    return w, vanishing
+
+
+def _precise_gradient(loss: Loss, w: Floats) -> Floats:
+    """Cancellation rounds the gradient to zero well before a degenerate point is reached."""
+    if loss.size * loss.objective.rows > _MAX_PRECISE_WORK:
+        return loss.gradient(w)
+    with flint.ctx.workprec(BITS):
+        return np.array([float(x) for x in loss.objective.gradient(PreciseOps(), vector(map(flint.arb, w.tolist())))])
 
 
 def _changes(loss: Loss, w: Floats, flat: int, radius: float) -> Floats:
@@ -99,10 +137,10 @@ def _changes(loss: Loss, w: Floats, flat: int, radius: float) -> Floats:
 def is_lowest(loss: Loss, value: Any) -> bool:
     """Whether the loss is, by its form, nowhere below this value."""
     level = sympy.Rational(0) if isinstance(value, float) and abs(value) < 1e-24 else sympy.sympify(value, strict=True)
-    if isinstance(loss.objective, NetworkObjective):
+    if isinstance(loss.objective, NetworkObjective) and not (loss.parameters or level.free_symbols):
         floor = _linear_floor(loss.objective)
         return bool((level == 0 and loss.objective.is_nonnegative) or (floor and level <= floor * (1 + 1e-12)))
-    excess = (loss.expr - level).xreplace(real_twins(loss.weights))
+    excess = (loss.expr - level).xreplace(real_twins({*loss.weights, *loss.parameters, *level.free_symbols}))
     try:
         return bool(excess.is_nonnegative or within(1, lambda: sympy.factor(excess).is_nonnegative))
     except Undecided:

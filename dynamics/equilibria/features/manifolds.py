@@ -91,7 +91,7 @@ def manifold(loss: Loss, point: FixedPoint, *, seconds: float = 5.0) -> Manifold
         with suppress(Undecided):
             within(seconds, lambda: _descend(loss, trail, dimension))
     least = float(_spectra(loss, trail[-1])[-1])
-    formula = sympy.Max(*point.eigenvalues_along) if point.eigenvalues_along else None
+    formula = sympy.Max(*point.eigenvalues_along).doit() if point.eigenvalues_along else None
     return Manifold(
         point,
         tangent,
@@ -125,7 +125,7 @@ def _descend(loss: Loss, trail: list[Floats], dimension: int) -> None:
             stride /= 4
             if stride < 1e-3:
                 return
-        elif after > before * (1 - 1e-8):
+        elif after >= before * (1 - 1e-8):  # equal once the sharpness underflows
             return
         else:
             trail.append(new)

@@ -1,0 +1,107 @@
+"""Kinds that the Hessian does not decide."""
+
+import numpy as np
+import pytest
+import sympy
+
+from dynamics import Training, fixed_points, manifold, stability
+from dynamics.equilibria.describe import describe, numerical_point
+from integrators import Euler
+from symbolic import Loss, Network, gate
+
+
+def at(points, place):
+    [point] = [p for p in points if p.weights == place]
+    return point
+
+
+@pytest.mark.parametrize(
+    ("formula", "kind"),
+    [
+        ("m*x^3 + y^2", "saddle"),
+        ("x^2 - m^2*y^4", "saddle"),
+        ("m*x^3 + x^4 + y^2", "saddle"),
+        ("x^2 + (m + 2)*y^4", "conditional"),
+        ("x^2 + m*y^20", "conditional"),
+        ("x^2 + 2*x*y^2 + (m^2 + 1/2)*y^4", "conditional"),
+        ("x^2 + m*sin(y)^3", "conditional"),
+        ("m*x^4 - 3*x^2*y^2 + y^4", "conditional"),
+    ],
+)
+def test_a_parameter_beyond_the_hessian_decides_the_kind(formula, kind):
+    loss = Loss(formula, weights=["x", "y"])
+    point = describe(loss, [0, 0])
+    assert point.kind == kind
+    assert not point.dimension
+    assert stability(Training(loss, Euler()), point).max_dt is None
+
+
+def test_a_kind_that_holds_for_all_parameters_is_kept():
+    [point] = fixed_points(Loss("x^2 + (m^2 + 1)*y^4", weights=["x", "y"]))
+    assert (point.kind, point.dimension, point.condition) == ("minimum", 0, sympy.true)
+    curve = describe(Loss("(x*y - m)^2", weights=["x", "y"]), [1, "m"])
+    assert (curve.kind, curve.dimension) == ("minimum", 1)
+
+
+@pytest.mark.parametrize(
+    ("formula", "box", "place", "kind"),
+    [
+        ("x - sin(x)", [(1, 7)], 2 * np.pi, "saddle"),
+        ("sin(x)^3", [(1, 7)], np.pi, "saddle"),
+        ("(x - pi)^3", None, np.pi, "saddle"),
+        ("(x - pi)^4", None, np.pi, "minimum"),
+        ("(x^2 - sqrt(2))^3", None, 2**0.25, "saddle"),
+        ("(x - sqrt(2))^3 + y^2", None, 2**0.5, "saddle"),
+    ],
+)
+def test_a_numerical_flat_point_is_one_row_without_a_bound(formula, box, place, kind):
+    loss = Loss(formula)
+    [point] = [p for p in fixed_points(loss, box, seconds=1) if abs(p.weights[0] - place) < 1e-3]
+    assert (point.kind, point.eigenvalues[0]) == (kind, 0)
+    assert stability(Training(loss, Euler()), point).max_dt is None
+
+
+def test_a_flat_activation_makes_no_false_minima():
+    points = fixed_points(Network([1, 1], "r + sin(r)").loss(gate("not")))
+    assert {p.kind for p in points if p.loss > 1e-9} <= {"saddle", "degenerate"}
+
+
+def test_a_small_true_eigenvalue_keeps_its_sign():
+    point = numerical_point(Loss("(x - pi)^3 - 3*x/10^10"), np.array([np.pi + 1e-5]))
+    assert (point.kind, point.eigenvalues[0]) == ("minimum", pytest.approx(6e-5))
+
+
+@pytest.mark.parametrize(
+    ("formula", "place"),
+    [("(x - 10^6)^3 + (x - 10^6)^4", (10**6,)), ("x^4 - x^3/10^7", (0,)), ("x^2 + 10^(-6)*y^3 + y^4", (0, 0))],
+)
+def test_an_exact_inflection_is_a_saddle_at_any_scale(formula, place):
+    assert at(fixed_points(Loss(formula)), place).kind == "saddle"
+
+
+@pytest.mark.parametrize("formula", ["x^2*exp(y)", "x^2*logistic(y)", "x^2*exp(-y^2)"])
+def test_a_line_of_minima_holds_no_saddle(formula):
+    assert [p.title for p in fixed_points(Loss(formula))] == ["curve of minima"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("formula", "place"), [("x^1.5", [0]), ("x^(4/3)", [0]), ("x*sqrt(x) + (y - 1)^2", [0, 1])])
+def test_the_edge_of_the_domain_has_no_hessian(formula, place):
+    points = fixed_points(Loss(formula))
+    assert points
+    for point in points:
+        assert point.on_kink
+        assert np.array(point.weights, dtype=float) == pytest.approx(place, abs=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sharpness_that_underflows_is_not_attained():
+    loss = Loss("x^2*exp(y)")
+    curve = manifold(loss, fixed_points(loss)[0])
+    assert curve.least_sharpness < 1e-9
+    assert not curve.attained
+
+
+def test_the_sharpness_along_a_set_is_evaluated():
+    loss = Loss("x^2*(1 + (y - 1)^2*(y - 6)^2 - y/7)")
+    assert str(manifold(loss, fixed_points(loss)[0]).sharpness).endswith("+ 74")
