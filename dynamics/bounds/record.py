@@ -144,7 +144,7 @@ class Stability(Result):
             raise ValueError(
                 f"The range of {symbol} cannot be derived because {why}; set the other symbols with params=."
             ) from None
-        return found if dt is None else found.subs(step_symbol, step_size(dt))
+        return found if dt is None else _at_step(found, step_size(dt))
 
     _settles = "converges"
 
@@ -179,6 +179,18 @@ class Stability(Result):
         if self.crossing:
             lines.append(f"  at the bound a multiplier leaves the unit circle {self.crossing}")
         return "\n".join([*lines, f"  evidence     {self.evidence}", *(f"  {note}" for note in self.notes)])
+
+
+def _at_step(values: sympy.Set, step: sympy.Expr) -> sympy.Set:
+    """SymPy's `subs` skips a ConditionSet's condition. That goes first: where it fails, the ends may not be real."""
+    if isinstance(values, sympy.ConditionSet):
+        condition = values.condition.xreplace({step_symbol: step})
+        if condition is sympy.false:
+            return sympy.EmptySet
+        return sympy.ConditionSet(values.sym, condition, _at_step(values.base_set, step))
+    if isinstance(values, sympy.Union | sympy.Intersection):
+        return values.func(*(_at_step(part, step) for part in values.args))
+    return values.xreplace({step_symbol: step})
 
 
 def with_cases(result: S, cases: Sequence[Case]) -> S:

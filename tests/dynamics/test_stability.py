@@ -175,3 +175,18 @@ def test_regions():
     plane = stability_map(Training(AND, Momentum(x)), [0.5, 0.5, -0.5], "x")
     margin = plane.dt[:, None] - 2 * (1 + plane.values)
     assert ((plane.radius < 1) == (margin < 0))[abs(margin) > 1e-9].all()
+
+
+@pytest.mark.parametrize(
+    ("method", "step", "end"),
+    [(Euler(), 1.5, "1/3"), (Euler(), 1, "1"), (Euler(), 0.5, "1"), (Euler(), 3, "0"), (Momentum(0.5), 2, "1/2")],
+)
+def test_a_range_at_a_given_step_is_in_numbers(method, step, end):
+    result = stability(Training(Loss("x^2/2 + c*x*y + y^2/2", ["x", "y"]), method), [0, 0])
+    assert result.stable_range("c", dt=step) == sympy.Interval.open(-sympy.Rational(end), sympy.Rational(end))
+
+
+def test_a_range_that_stays_a_condition_has_the_step_put_in():
+    values = stability(Training(Loss("exp(c)*x^2/2", ["x"]), Euler()), [0]).stable_range("c", dt=3)
+    assert not values.has(dt)
+    assert -0.41 in values and -0.4 not in values  # log(2/3) lies between
