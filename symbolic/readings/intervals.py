@@ -173,7 +173,7 @@ def _sine(x: Interval) -> Interval:
 
 class IntervalOps(Ops):
     """Evaluates smooth formulas. `undefined` marks the boxes that lie wholly outside a function's domain,
-    and `singular` those that touch its edge."""
+    and `singular` those that touch its edge, a pole or a jump."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -201,6 +201,8 @@ class IntervalOps(Ops):
                 return _sine(x + _constant(sympy.pi / 2) if function is sympy.cos else x)
             case sympy.tan:
                 return self.call(sympy.sin, x) * self._inverse(self.call(sympy.cos, x))
+            case sympy.atan2:
+                return self._angle(*args)
             case sympy.acos:
                 return _constant(sympy.pi / 2) - self.call(sympy.asin, x)
             case sympy.Pow:
@@ -214,6 +216,18 @@ class IntervalOps(Ops):
             near, far = x.magnitude.low, x.magnitude.high
             return Interval((_logistic(far) * _logistic(-far)).low, (_logistic(near) * _logistic(-near)).high)
         raise NotImplementedError(function)
+
+    def _angle(self, y: Interval, x: Interval) -> Interval:
+        """atan2, which jumps across the negative x axis."""
+        on_cut = y.holds_zero & (x.low <= 0)
+        self.singular |= on_cut
+        quarter, steep = _constant(sympy.pi / 2), self.call(sympy.atan, x * (1 / y))
+        sides = [on_cut, y.low > 0, y.high < 0]
+        *angles, right = Interval(-4.0, 4.0), quarter - steep, -quarter - steep, self.call(sympy.atan, y * (1 / x))
+        return Interval(
+            np.select(sides, [angle.low for angle in angles], right.low),
+            np.select(sides, [angle.high for angle in angles], right.high),
+        )
 
     def _inverse(self, x: Interval) -> Interval:
         self.singular |= x.holds_zero

@@ -124,3 +124,24 @@ def test_a_safe_step_holds_even_when_time_is_short():
     assert XOR.eigenvalues_at(points).max() <= safe_step(XOR, (-1, 1), seconds=0.1).sharpness < 100
     with pytest.raises(ValueError, match="kinks"):
         safe_step(Loss("abs(w)"), (-1, 1))
+
+
+@pytest.mark.parametrize(
+    ("formula", "box"),
+    [("atan2(y, x)", [(-2, -1), (-1, 1)]), ("atan(tan(x))", (1, 2)), ("x^2 + atan2(0, x)", (-1, 1))],
+)
+def test_no_step_is_safe_across_a_jump(formula, box):
+    assert safe_step(Loss(formula), box, seconds=0.2).max_dt == 0
+
+
+def test_an_angle_is_proved_only_away_from_its_cut():
+    assert safe_step(Loss("atan2(y, x)"), [(1, 2), (-1, 1)], seconds=0.5).max_dt > 1
+    for angle in (-2, 0, 2):
+        found = fixed_points(Loss(f"(atan2(y, x) - ({angle}))^2 + (x^2 + y^2 - 1)^2"), _around(angle))
+        assert found.complete and np.allclose([p.weights for p in found], [[np.cos(angle), np.sin(angle)]])
+    on_cut = fixed_points(Loss("atan2(y, x) + (x + 1)^2 + y^2 + y"), _around(np.pi), seconds=0.5)
+    assert not on_cut.complete and all(point.evidence != "certified" for point in on_cut)
+
+
+def _around(angle):
+    return [(middle - 0.2, middle + 0.2) for middle in (np.cos(angle), np.sin(angle))]

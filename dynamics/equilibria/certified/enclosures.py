@@ -48,7 +48,9 @@ class Enclosures:
             raise Undecided(f"rows × weights² is past the limit of {MAX_TERMS:,}")
         # 1 - tanh² would lose every digit on a plateau; the logistic's slope keeps them.
         self.value = stabilise(loss.expr.replace(sympy.tanh, lambda x: 2 / (1 + sympy.exp(-2 * x)) - 1))
-        self.weights, self.is_partial = loss.weights, loss.is_partial
+        self.weights = loss.weights
+        # The slopes can be smooth where the loss is undefined or jumps, so then it is read too.
+        self.may_break = loss.is_partial or self.value.has(sympy.tan, sympy.atan2)
         gradient = [self.value.diff(w) for w in loss.weights]
         upper = {
             (i, j): _tight(gradient[i].diff(loss.weights[j])) for i, j in zip(*np.triu_indices(loss.size), strict=True)
@@ -73,7 +75,7 @@ class Enclosures:
 
     def over(self, boxes: Interval) -> Bounded:
         ops, (count, size) = IntervalOps(), boxes.low.shape
-        both = self._read(ops, [*self.gradient, *self.hessian, *[self.value] * self.is_partial], boxes)
+        both = self._read(ops, [*self.gradient, *self.hessian, *[self.value] * self.may_break], boxes)
         hessian = Interval(*(end[:, size : size + size**2].reshape(count, size, size) for end in (both.low, both.high)))
         return Bounded(
             both[:, :size], hessian, np.broadcast_to(ops.undefined, count), np.broadcast_to(ops.singular, count)
