@@ -211,3 +211,8 @@ def test_separable_is_not_learned():
     result = learning(loss, fixed_points(loss)[0])
     assert (result.answers[-1], result.learned, result.evidence) == ("wrong", False, "exact")
     assert learning(loss, result.plane).learned
+
+
+@pytest.mark.parametrize("formula", ["exp(-x) + 10^(-13)*x^2", "exp(-x) + 10^(-20)*x^2 + (y - 1)^2"])
+def test_a_slow_approach_to_a_far_minimum_is_no_escape(formula):
+    assert fixed_points(Loss(formula)).escapes == ()

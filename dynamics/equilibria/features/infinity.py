@@ -23,6 +23,8 @@ t = sympy.Symbol("t", positive=True)
 
 TIMES = 10.0 ** np.arange(2, 11)
 _STEPS_A_LEG = 2_000
+_LATE = 1e30  # an escape is followed this long, to see whether it ends at a far minimum
+_SCOUTS = 4
 _WORK = 400_000  # starts times rows times weights squared
 
 
@@ -74,8 +76,26 @@ def escapes(loss: Loss, starts: Any = None, *, seed: int = 0, params: Params = N
             share=len(group) / len(w),
             leaving=float(np.mean([escape.leaving for escape in group])),
         )
-        for group in groups
+        for group in (_lasting(loss, group) for group in groups)
+        if group
     )
+
+
+def _lasting(loss: Loss, group: list[Escape]) -> list[Escape]:
+    """Without the runs that come to rest later on, at that loss. All are followed only if one of a few does."""
+
+    def rests(some: list[Escape]) -> Any:
+        starts, limits = [e.weights for e in some], [e.loss - e.uncertainty - 1e-5 for e in some]
+        runs = sweep(_flow(loss), starts, time=_LATE, steps=_STEPS_A_LEG)
+        return (runs.outcome == Outcome.CONVERGED) & (runs.loss >= limits)
+
+    if not rests(group[:: math.ceil(len(group) / _SCOUTS)]).any():
+        return group
+    return [escape for escape, ended in zip(group, rests(group), strict=True) if not ended]
+
+
+def _flow(loss: Loss) -> Training:
+    return Training(loss, AdaptiveSDIRK(1e-7, 1e-9))
 
 
 def _follow(loss: Loss, w: Floats) -> tuple[Floats, Floats]:
@@ -83,7 +103,7 @@ def _follow(loss: Loss, w: Floats) -> tuple[Floats, Floats]:
     w, values, going = w.copy(), np.empty(len(w)), np.arange(len(w))
     paths, losses = [], []
     for duration in np.diff(TIMES, prepend=0):
-        runs = sweep(Training(loss, AdaptiveSDIRK(1e-7, 1e-9)), w[going], time=duration, steps=_STEPS_A_LEG)
+        runs = sweep(_flow(loss), w[going], time=duration, steps=_STEPS_A_LEG)
         followed = (runs.time == duration) & (runs.outcome != Outcome.DIVERGED)
         w[going], values[going] = runs.weights, np.where(followed, runs.loss, np.nan)
         going = going[followed & (runs.outcome == Outcome.UNDECIDED)]
