@@ -40,6 +40,8 @@ class Plan:
 def make_plan(
     training: Training, starts: Any, dt: Any, steps: Any, time: Any, tol: Any, seed: Any, params: Params
 ) -> Plan:
+    if not isinstance(training, Training):
+        raise ValueError("A run takes a Training; pass Training(loss, Euler()).")
     adaptive = getattr(training.method, "adaptive", False)
     if dt is None and not adaptive:
         raise ValueError(f"{label(training.method)} needs a step size; pass dt=.")
@@ -64,6 +66,8 @@ def make_plan(
     if count > MAX_STEPS:
         raise ValueError(f"That is more than the limit of {MAX_STEPS:.0e} steps; ask for fewer, or a larger dt.")
     starts = getattr(training.loss.objective, "model_weights", None) if starts is None else starts
+    if isinstance(starts, sympy.MatrixBase) and starts.shape == (training.loss.size, 1):
+        starts = list(starts)  # SymPy's vectors are columns
     points = weight_array(starts, training.loss.size, "the start")
     shapes = {"the starts": points.shape[:-1], "dt": sizes.shape} | {name: x.shape for name, x in values.items()}
     try:

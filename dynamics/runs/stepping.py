@@ -10,6 +10,8 @@ import sympy
 from dynamics.fields.numeric import LossField
 from dynamics.training import Training
 from integrators.schedules import k as STEP
+from symbolic.formulas.objective import FormulaObjective
+from symbolic.formulas.stable import has_bounded_domain
 from symbolic.kernels.programs import Body, Turn
 from symbolic.readings.ops import Ops, Value
 from symbolic.readings.trees import map_tree
@@ -99,6 +101,8 @@ def beginning(training: Training, mode: Mode) -> Body:
 
 def stepping(training: Training, mode: Mode) -> Body:
     adaptive = getattr(training.method, "adaptive", False)
+    objective = training.loss.objective
+    may_leave = isinstance(objective, FormulaObjective) and has_bounded_domain(objective.formulas[0])
 
     def body(ops: Ops, state: tuple[Progress, Orders]) -> Turn:
         old, orders = state
@@ -141,6 +145,9 @@ def stepping(training: Training, mode: Mode) -> Body:
         broken = ~(size < _OVERFLOW)
         # Where the loss is defined everywhere, only overflow makes a NaN.
         undefined = ~(size >= 0) & (ops.dot(old.w, old.w) < 1e20) & training.loss.is_partial
+        if may_leave:  # the gradient can be finite where the loss is undefined, as for log(w)
+            outside = ~(ops.abs(field.value(w)) >= 0)
+            broken, undefined = broken | outside, undefined | (outside & (size < 1e20))
         cause = ops.where(undefined, float(Stop.UNDEFINED), float(Stop.OVERFLOW))
         failed = broken
         stop = ops.where(broken, cause, stop)

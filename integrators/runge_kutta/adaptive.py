@@ -55,6 +55,10 @@ class Adaptive(Method):
         """The estimate's mean square, after multiplying by `weights`. The last rate is that at the new `w`."""
         raise NotImplementedError
 
+    def with_growth(self, field: Field, w: Value, h: Value, before: Value, after: Value, error: Value) -> Value:
+        """The squared error, raised where the step hides an instability. `before` and `after` are the rates."""
+        return error
+
     def init(self, field: Field, w: Value, dt: Value) -> Any:
         ops, rate = field.ops, field.rate(w)
         size, speed = ops.largest(ops.abs(w)), ops.largest(ops.abs(rate))
@@ -70,6 +74,7 @@ class Adaptive(Method):
         floor = ops.maximum(ops.minimum(rtol * peak, ops.const(self.atol)), 1e-300)
         weights = 1 / (floor + rtol * ops.maximum(ops.abs(new), ops.abs(w)))
         error = self.squared_error(field, new, h, [*rates, rate], weights)
+        error = self.with_growth(field, new, h, state.rate, rate, error)
         sound = (error >= 0) & (ops.dot(rate, rate) >= 0) & solved  # false for NaN
         wanted = _SAFETY * ops.exp(ops.log(error) * (-0.5 / self.error_order))
         following = ops.minimum(
@@ -150,3 +155,12 @@ class AdaptiveSDIRK(Adaptive):
             convex=True,
         )
         return _mean_square(field.ops, errors * weights)
+
+    def with_growth(self, field: Field, w: Value, h: Value, before: Value, after: Value, error: Value) -> Value:
+        # A long implicit step suppresses growth too, so a departure from a saddle that is still below the
+        # tolerance would stay there. Along the rates that grow, h is kept below the time to grow e-fold.
+        ops = field.ops
+        growing = ops.where(ops.less(ops.abs(before), ops.abs(after)), after, 0 * after)
+        v = growing * (1 / ops.maximum(ops.largest(ops.abs(growing)), 1e-300))
+        folds = h * ops.dot(v, field.jvp(w, v)) / ops.maximum(ops.dot(v, v), 1e-300)
+        return ops.maximum(error, ops.where(folds > 0, ops.exp(2 * self.error_order * ops.log(folds)), 0))

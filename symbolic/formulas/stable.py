@@ -146,6 +146,19 @@ def can_saturate(expression: sympy.Expr) -> bool:
     return bool(expression.has(*flattening)) or any(p.exp.free_symbols for p in expression.atoms(sympy.Pow))
 
 
+def has_bounded_domain(expression: sympy.Expr) -> bool:
+    """Whether a stabilised formula may be undefined on a whole region: log(w) is, but 1/w and log(1 + w²) are not."""
+    real = {symbol: sympy.Dummy(real=True) for symbol in expression.free_symbols}
+    margins = [
+        *(part.args[0] for part in expression.atoms(sympy.log)),
+        *(1 + part.args[0] for part in expression.atoms(f.Log1p)),
+        *(part.args[0] - 1 for part in expression.atoms(sympy.acosh)),
+        *(1 - part.args[0] ** 2 for part in expression.atoms(sympy.asin, sympy.acos, sympy.atanh)),
+        *(part.base for part in expression.atoms(sympy.Pow) if not part.exp.is_Integer),
+    ]
+    return not all(f.plain(margin).xreplace(real).is_nonnegative for margin in margins)
+
+
 def is_partial(expression: sympy.Expr) -> bool:
     """Whether a stabilised formula may be undefined somewhere, as log(w) and sqrt(w) are."""
     restricted = (sympy.log, f.Log1p, sympy.asin, sympy.acos, sympy.acosh, sympy.atanh)

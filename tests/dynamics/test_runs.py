@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dynamics import Cyclic, Random, Shuffled, Training, compare, dt, simulate, sweep, work_precision
 from dynamics.runs import programs
-from integrators import BFGS, RK4, Adam, BackwardEuler, DormandPrince, Euler, Heun, Momentum, Newton
+from integrators import BFGS, RK4, Adam, AdaptiveSDIRK, BackwardEuler, DormandPrince, Euler, Heun, Momentum, Newton
 from symbolic import Dataset, Loss, Network, gate
 from symbolic.kernels import machine
 from tests.problems import AND, DOUBLE_WELL, PRODUCT, XOR, starts
@@ -267,3 +267,36 @@ threading.Timer(1, lambda: print(flush=True)).start()
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("formula", ["x - log(x)", "x - sqrt(x)", "x - log(1 + x)"])
+def test_a_run_that_leaves_the_domain_keeps_its_last_good_weights(formula):
+    run = simulate(Training(Loss(formula), Euler()), [3], dt=10, steps=20)
+    assert (run.outcome, run.steps, run.weights.tolist()) == ("failed", 0, [3])
+    assert "undefined" in run.reason and np.isfinite(run.losses).all()
+
+
+@pytest.mark.parametrize(
+    ("formula", "start", "end"),
+    [
+        ("(x^2 - 1)^2/4 + (y - 1)^2", [1e-20, 1], [1, 1]),
+        ("(x^2 - 1)^2/4 + (y - 1)^2", [-1e-100, 3], [-1, 1]),
+        ("1000*(x^2 - 1)^2 + (y - 1)^2", [1e-30, 1], [1, 1]),
+        ("((x - 5)^2 - 1)^2/4 + (y - 1)^2", [5 + 1e-14, 1], [6, 1]),
+        ("(x^2 - 1)^2/4 + (y - 1)^2", [0, 3], [0, 1]),
+    ],
+)
+def test_long_implicit_steps_do_not_hide_the_way_off_a_saddle(formula, start, end):
+    run = simulate(Training(Loss(formula), AdaptiveSDIRK()), start, time=1000)
+    assert run.times[-1] == 1000 and np.allclose(run.weights, end)
+
+
+def test_a_run_asks_for_a_training():
+    for run in (simulate, sweep):
+        with pytest.raises(ValueError, match="takes a Training"):
+            run(Loss("x^2"), [1], dt=0.1, steps=1)
+
+
+def test_a_start_may_be_a_sympy_column():
+    run = simulate(Training(Loss("x^2 + y^2 + z^2"), Euler()), sympy.Matrix([2, 4, 6]), dt=0.25, steps=1)
+    assert run.weights.tolist() == [1, 2, 3]
