@@ -138,7 +138,7 @@ def _exact_routes(loss: Loss) -> list[Route]:
         return [polynomial_points] * (loss.size <= _MAX_POLYNOMIAL_WEIGHTS)
     routes: list[Route] = [fitted_points] * (terms <= _MAX_INVERTED_TERMS and is_one_invertible_layer(loss))
     small = loss.size <= 6 and loss.objective.rows <= 16
-    return routes + [substituted_points] * (small and not loss.parameters and not loss.has_kinks)
+    return routes + [substituted_points] * (small and not loss.has_kinks)
 
 
 def _is_regular(point: FixedPoint) -> bool:

@@ -223,3 +223,29 @@ def test_work_past_its_budget_is_stopped():
     with pytest.raises(Undecided):
         within(0.05, forever)
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize(
+    ("formula", "expected"),
+    [
+        ("(tanh(x) - m)^2", {0.5: [np.arctanh(0.5)], 2: [], -2: []}),
+        ("(exp(x) - m)^2", {2: [np.log(2)], -1: []}),
+        ("x + m/x", {4: [-2, 2], -1: []}),
+        ("m*x - log(x)", {4: [0.25], -1: []}),
+        ("x^2/2 - m*log(x)", {4: [2], -1: []}),
+        ("(exp(x) + m^2)^2", {1: [], -1: []}),
+    ],
+)
+def test_invertible_formulas_keep_their_parameters(formula, expected):
+    loss = Loss(formula, ["x"])
+    found, [m] = fixed_points(loss), loss.parameters
+    assert found.complete and "special values" in found.notes[0]
+    for value, weights in expected.items():
+        there = [float(p.weights[0].subs(m, value)) for p in found if p.condition.subs(m, value)]
+        assert sorted(there) == pytest.approx(weights)
+
+
+@pytest.mark.parametrize("formula", ["(sin(x) - m)^2", "(tanh(x) - m)^2 + x^2", "m*x - atanh(x)"])
+def test_parameters_without_a_proved_closed_form_are_refused(formula):
+    with pytest.raises(ValueError, match="no closed form"):
+        fixed_points(Loss(formula, ["x"]))

@@ -32,16 +32,21 @@ def parametric_points(loss: Loss) -> list[FixedPoint]:
 
 
 def _points_of(loss: Loss, piece: Piece) -> list[FixedPoint]:
-    """Back-substitution through a triangular basis."""
-    if len(piece.basis) != loss.size:
+    return [exact_point(loss, point) for point in closed_solutions(piece)]
+
+
+def closed_solutions(piece: Piece) -> list[list[sympy.Expr]]:
+    """Those that can be real, by back-substitution through a triangular basis."""
+    unknowns = piece.ring.symbols
+    if len(piece.basis) != len(unknowns):
         raise Undecided("its equations are not triangular")
     partial: list[Values] = [{}]
-    for x, polynomial in zip(reversed(loss.weights), sorted(piece.basis, key=lambda p: p.LM), strict=True):
+    for x, polynomial in zip(reversed(unknowns), sorted(piece.basis, key=lambda p: p.LM), strict=True):
         partial = [
             known | {x: root} for known in partial for root in _closed_forms(polynomial.as_expr().xreplace(known), x)
         ]
-    points = [[sympy.simplify(known[x]) for x in loss.weights] for known in partial]
-    return [exact_point(loss, point) for point in points if _can_be_real(point)]
+    points = [[sympy.simplify(known[x]) for x in unknowns] for known in partial]
+    return [point for point in points if _can_be_real(point)]
 
 
 def _closed_forms(polynomial: sympy.Expr, x: sympy.Symbol) -> list[sympy.Expr]:
