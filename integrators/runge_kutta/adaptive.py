@@ -160,7 +160,7 @@ class AdaptiveSDIRK(Adaptive):
         # A long implicit step suppresses growth too, so a departure from a saddle that is still below the
         # tolerance would stay there. Along the rates that grow, h is kept below the time to grow e-fold.
         ops = field.ops
-        growing = ops.where(ops.less(ops.abs(before), ops.abs(after)), after, 0 * after)
+        growing = ops.where(ops.abs(after) > ops.abs(before), after, 0 * after)
         v = growing * (1 / ops.maximum(ops.largest(ops.abs(growing)), 1e-300))
         folds = h * ops.dot(v, field.jvp(w, v)) / ops.maximum(ops.dot(v, v), 1e-300)
         return ops.maximum(error, ops.where(folds > 0, ops.exp(2 * self.error_order * ops.log(folds)), 0))
