@@ -102,8 +102,8 @@ def tracking(path):
     gauge = Gauge(Training(LOSS, Euler()), None)
 
     def warm():
-        found = itertools.accumulate(path, lambda last, w: gauge.measure(w, None, 1e-3, last), initial=None)
-        return [ritz.values[0] for ritz in list(found)[1:]]
+        found = None
+        return [(found := gauge.measure(w, None, 1e-3, found)).values[0] for w in path]
 
     ours, cold = race(warm, lambda: [sharpness(LOSS, w, tol=1e-3).value for w in path], repeats=1)
     require_equal(np.divide(ours.answer, cold.answer), 1, 5e-3)

@@ -25,7 +25,7 @@ Params = Mapping[Any, Any] | None
 
 MAX_SYMBOLIC_TERMS = 100_000  # entries times rows of a SymPy result
 MAX_DENSE_WEIGHTS = 5_000
-_KEPT_ACTIVATIONS = 30_000_000
+_KEPT_ACTIVATIONS = 60_000_000  # about 3 GB
 
 
 class Objective(Protocol):
@@ -61,7 +61,7 @@ class Loss:
         self.parameters = alphabetical(symbols_by_name(self.objective.symbols).values())
         formulas = self.objective.formulas
         self.is_opaque = not formulas  # it has only the NumPy reading
-        self.has_kinks = any(stable.kinks_of(formula) for formula in formulas)
+        self.has_kinks = any(stable.kinks_of(formula) or formula.has(sympy.atan2) for formula in formulas)
         self.can_saturate = any(map(stable.can_saturate, formulas))
         self.is_partial = self.is_opaque or any(map(stable.is_partial, formulas))
         self.refuse_clash(self.parameters, "a parameter")
@@ -166,15 +166,17 @@ class Loss:
         return lambda v: self.hvp(w, v, params)
 
     def is_on_kink(self, w: Floats, params: Params = None) -> bool:
-        """Whether the gradient or the curvature jumps here, so that there is no Hessian."""
+        """Whether the loss, its gradient or its curvature jumps here, so that there is no Hessian."""
         if not self.has_kinks:
             return False
         direction, probe = np.random.default_rng(0).uniform(0.5, 1, (2, self.size)) * np.cos(2.4 * np.arange(self.size))
         near = w + 1e-10 * np.maximum(1, abs(w)) * direction * [[0], [1], [-1]]
         slopes, products = self.gradient(near, params), self.hvp(near, probe, params)
         scale = 1e-6 * (1 + abs(products[0]).max())
+        values = self.value(near, params)
         return not (
-            abs(products - products[0]).max() <= scale
+            np.ptp(values) <= 1e-6 * (1 + abs(values[0]) + abs(slopes[0] * np.maximum(1, abs(w))).sum())
+            and abs(products - products[0]).max() <= scale
             and abs(slopes - slopes[0]).max() <= 1e-2 * scale * max(1, abs(w).max())
         )
 

@@ -104,6 +104,7 @@ def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sym
             notes=("The Hessian is zero here, so the multipliers do not decide; try runs with sweep.",),
         )
     result = with_cases(result, linear.stable_steps())
+    result = replace(result, valid_if=result.valid_if & point.condition)
     rounded = any(d.size.is_Float or d.mode.is_rounded for d in linear.across) or sympy.Tuple(result.max_dt or 0).has(
         sympy.Float
     )

@@ -96,6 +96,10 @@ def _merged(loss: Loss, weights: Floats) -> list[FixedPoint]:
     rows: dict[Any, FixedPoint] = {}
     for level, members in _groups(loss, weights, values, spectra)[:MAX_GROUPS]:
         point = _describe(loss, weights[members[0]])
+        if point.on_kink:  # settling can bring groups at different levels to one point
+            w = np.array(point.weights, float)
+            twins = (k for k, p in rows.items() if p.on_kink and np.allclose(np.array(p.weights, float), w, 0, 1e-12))
+            level = next(twins, (level,))[0]
         isolated = point.dimension == 0 and all(point.eigenvalues or ())
         key: Any = (level, int(members[0])) if isolated else (level, point.kind, point.dimension, point.on_kink)
         if point.dimension == 0 and not isolated:

@@ -87,11 +87,20 @@ def test_a_line_of_minima_holds_no_saddle(formula):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(("formula", "place"), [("x^1.5", [0]), ("x^(4/3)", [0]), ("x*sqrt(x) + (y - 1)^2", [0, 1])])
 def test_the_edge_of_the_domain_has_no_hessian(formula, place):
-    points = fixed_points(Loss(formula))
-    assert points
-    for point in points:
-        assert point.on_kink
-        assert np.array(point.weights, dtype=float) == pytest.approx(place, abs=1e-9)
+    [point] = fixed_points(Loss(formula))
+    assert point.on_kink
+    assert np.array(point.weights, dtype=float) == pytest.approx(place, abs=1e-9)
+
+
+def test_a_point_where_the_loss_jumps_is_no_minimum():
+    points = fixed_points(Loss("atan2(y, x) + (x + 1)^2 + y^2 + y"))
+    assert not [p for p in points if p.kind == "minimum" and abs(float(p.weights[1])) < 1e-9]
+
+
+def test_a_bound_holds_only_where_its_point_exists():
+    loss = Loss("a*x - log(x)", ["x"])
+    valid_if = stability(Training(loss, Euler()), fixed_points(loss)[0]).valid_if
+    assert [bool(valid_if.subs(loss.parameters[0], a)) for a in (-1, 1)] == [False, True]
 
 
 @pytest.mark.filterwarnings("error")
