@@ -22,9 +22,10 @@ Names = dict[Node, Any]  # where each node's value is; a region's use has a list
 
 
 class Module:
-    """The functions and declarations of one kernel."""
+    """The functions and declarations of one kernel. With `spare_lanes`, a sum at width 1 spreads its rows over them."""
 
-    def __init__(self, roots: Iterable[Node]) -> None:
+    def __init__(self, roots: Iterable[Node], spare_lanes: bool = True) -> None:
+        self.spare_lanes = spare_lanes
         self.parts: dict[Any, str] = {}
         self.uses: Counter[Region] = Counter()
         self.size = self._survey(needed(roots))
@@ -236,7 +237,7 @@ class Function:
         ]
 
     def _sum(self, region: Region, rows: int, captured: list[str]) -> list[str]:
-        if self.width == 1:
+        if self.width == 1 and self.module.spare_lanes:
             return self._sum_across_lanes(region, rows, captured)
         zeros = ["zeroinitializer"] * len(region.results)
         with self.repeat(["i64", *[self.vector()] * len(zeros)], ["0", *zeros]) as ((part, *totals), ending):

@@ -38,6 +38,7 @@ def host() -> Processor:
 @lru_cache(maxsize=128)
 def compile_ir(ir: str, processor: Processor) -> Code:
     """No IR passes run: the recorder has already folded, shared and hoisted."""
+    host()  # loads the native target, which a named processor needs too
     with _compiling:
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(processor.name, processor.features, opt=2, jit=True)

@@ -14,6 +14,7 @@ import numpy as np
 from symbolic.formulas.numbers import Floats
 from symbolic.kernels import machine
 from symbolic.kernels.driver import STATE, write_driver
+from symbolic.kernels.graph import Node
 from symbolic.kernels.lowering import PARTS, Module
 from symbolic.kernels.tracing import TracedOps
 from symbolic.readings.arrays import ArrayOps
@@ -36,6 +37,18 @@ class Turn(NamedTuple):
 class Output(NamedTuple):
     results: Floats
     log: Floats
+
+
+class Recording(NamedTuple):
+    """A `Turn` as nodes of a graph, and the tables that they read."""
+
+    inputs: list[Node]
+    state: list[Node]
+    done: Node
+    result: list[Node]
+    log: list[Node]
+    data: Floats
+    repeats: bool
 
 
 Body = Callable[[Ops, Any], Turn]
@@ -68,6 +81,26 @@ def result_shape(body: Body, shape: Any) -> Any:
     return map_tree(lambda leaf: leaf if isinstance(leaf, bool | np.bool_) else np.zeros(np.shape(leaf))[()], result)
 
 
+def record(body: Body, shape: Any) -> Recording:
+    ops = TracedOps()
+    inputs = [ops.graph.input(isinstance(x, bool | np.bool_)) for x in scalars(shape)]
+    turn = body(ops, refill(shape, inputs))
+    state = inputs if turn.state is None else ops.nodes(turn.state)
+    done, result, log = ops.graph.constant(turn.done), ops.nodes(turn.result), ops.nodes(turn.log)
+    data = np.concatenate([*ops.data, np.zeros(PARTS)])  # a vector load may pass the last row
+    return Recording(inputs, state, done, result, log, data, turn.state is not None)
+
+
+def first_fuel(module: Module, data: Floats) -> int:
+    """Few enough turns for a slice that has not been timed."""
+    return max(1, 200_000 // (module.size * max(1, data.size // 16)))
+
+
+def next_fuel(fuel: int, seconds: float) -> int:
+    """The turns that fill a slice, if `fuel` of them took `seconds`."""
+    return max(1, int(fuel * min(16.0, SLICE_SECONDS / max(seconds, 1e-9))))
+
+
 class Interpreter:
     """One row at a time on NumPy. `shape` is an example of the state."""
 
@@ -94,18 +127,13 @@ class Kernel:
 
     def __init__(self, body: Body, shape: Any, lone: bool = False, processor: machine.Processor | None = None):
         processor = processor or machine.host()
-        ops = TracedOps()
-        inputs = [ops.graph.input(isinstance(x, bool | np.bool_)) for x in scalars(shape)]
-        turn = body(ops, refill(shape, inputs))
-        state = inputs if turn.state is None else ops.nodes(turn.state)
-        done, result, log = ops.graph.constant(turn.done), ops.nodes(turn.result), ops.nodes(turn.log)
-        module = Module([*state, done, *result, *log])
-        self.width = 1 if lone else processor.width * _interleaving(module.size, turn.state is not None)
-        self.ir = write_driver(module, self.width, inputs, state, done, result, log)
+        turn = record(body, shape)
+        module = Module([*turn.state, turn.done, *turn.result, *turn.log])
+        self.width = 1 if lone else processor.width * _interleaving(module.size, turn.repeats)
+        self.ir = write_driver(module, self.width, turn.inputs, turn.state, turn.done, turn.result, turn.log)
         self.code = machine.compile_ir(self.ir, processor)
-        self.data = np.concatenate([*ops.data, np.zeros(PARTS)])  # a vector load may pass the last row
-        self.inputs, self.outputs, self.logged = len(inputs), len(result), max(len(log) - 1, 0)
-        self.first_fuel = max(1, 200_000 // (module.size * max(1, self.data.size // 16)))
+        self.data, self.first_fuel = turn.data, first_fuel(module, turn.data)
+        self.inputs, self.outputs, self.logged = len(turn.inputs), len(turn.result), max(len(turn.log) - 1, 0)
 
     def __call__(self, rows: Floats, pulse: Pulse | None = None) -> Output:
         rows = np.ascontiguousarray(rows, dtype=np.float64).reshape(len(rows), self.inputs)
@@ -124,8 +152,7 @@ class Kernel:
             if pulse:
                 live = lanes[0] != 0
                 pulse(int(control[0] - live.sum()), lanes[STATE : STATE + self.inputs, live].T)
-            growth = min(16.0, SLICE_SECONDS / max(time.perf_counter() - began, 1e-9))
-            fuel = max(1, min(int(fuel * growth), LOG_VALUES // max(self.logged, 1)))
+            fuel = max(1, min(next_fuel(fuel, time.perf_counter() - began), LOG_VALUES // max(self.logged, 1)))
 
 
 def _interleaving(size: int, repeats: bool) -> int:

@@ -1,5 +1,7 @@
 import platform
+import re
 
+import llvmlite.binding as llvm
 import mpmath
 import numpy as np
 import pytest
@@ -88,6 +90,45 @@ def test_sums_over_rows_do_not_depend_on_the_lanes(rows):
     )
     assert (wide == lone).all()
     assert wide == pytest.approx(loss.gradient(points), abs=1e-14)
+
+
+def descent(processor, lone):
+    """Twenty steps on a table: the kernel, some starts, and NumPy's ends."""
+    loss = Network([2, 2, 1], "tanh").loss(Dataset(starts(21, 2), starts(21, 1, seed=1)))
+
+    def body(ops, state):
+        w, steps = state
+        w = w - 0.1 * loss.objective.gradient(ops, w)
+        return Turn(w, (w, steps + 1), steps >= 19)
+
+    rows, shape = np.column_stack([starts(5), np.zeros(5)]), (np.zeros(9), 0.0)
+    return Kernel(body, shape, lone, processor), rows, Interpreter(body, shape)(rows).results
+
+
+@pytest.mark.parametrize("lone", [False, True])
+@pytest.mark.parametrize("processor", PROCESSORS)
+def test_descent_is_right_with_and_without_fused_multiply_add(processor, lone):
+    kernel, rows, expected = descent(processor, lone)
+    assert kernel(rows).results == pytest.approx(expected, abs=1e-13)
+
+
+@pytest.mark.parametrize("lone", [False, True])
+@pytest.mark.parametrize(
+    ("triple", "processor", "instruction"),
+    [
+        ("x86_64-unknown-linux-gnu", machine.Processor("skylake-avx512", "+avx512f"), r"vfmadd\w+pd.*zmm"),
+        ("aarch64-unknown-linux-gnu", machine.Processor("generic", "+neon"), r"fmla.*\.2d"),
+    ],
+)
+def test_kernels_compile_for_other_processors(triple, processor, instruction, lone, monkeypatch):
+    def assembly(ir, processor):
+        target = llvm.Target.from_triple(triple).create_target_machine(*processor, opt=2)
+        return target.emit_assembly(llvm.parse_assembly(ir))
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    monkeypatch.setattr(machine, "compile_ir", assembly)
+    assert re.search(instruction, descent(processor, lone)[0].code)
 
 
 @pytest.mark.parametrize("count", [4, 50])
