@@ -26,8 +26,12 @@ def require_gpu() -> Any:
             "Running on a GPU needs CuPy, which could not be imported; "
             "install training-dynamics[cuda], or run on the CPU."
         ) from error
-    if not cupy.cuda.is_available():
-        raise ValueError("CuPy finds no CUDA device; check the GPU and its driver with nvidia-smi, or run on the CPU.")
+    try:
+        cupy.cuda.runtime.getDeviceCount()  # raises for no device, and for no driver
+    except RuntimeError as error:
+        raise ValueError(
+            f"CuPy finds no CUDA device ({error}); check the GPU and its driver with nvidia-smi, or run on the CPU."
+        ) from error
     return cupy
 
 

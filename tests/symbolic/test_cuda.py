@@ -106,8 +106,7 @@ def stand_in(monkeypatch, kernel):
         empty=lambda shape, dtype: DeviceArray(np.full(shape, -1, dtype)),
         zeros=lambda shape, dtype: DeviceArray(np.zeros(shape, dtype)),
         cuda=SimpleNamespace(
-            is_available=lambda: True,
-            runtime=SimpleNamespace(getDevice=lambda: 0),
+            runtime=SimpleNamespace(getDevice=lambda: 0, getDeviceCount=lambda: 1),
             Module=lambda: SimpleNamespace(load=load, get_function={"run": launch}.get),
         ),
     )
@@ -199,11 +198,18 @@ def test_an_endless_run_can_be_interrupted(monkeypatch):
         kernel(np.array([[np.inf, 0, 0]]), interrupt)
 
 
+def no_driver():
+    raise RuntimeError("cudaErrorInsufficientDriver")
+
+
 @pytest.mark.parametrize(
     ("cupy", "message"),
     [
         (None, r"needs CuPy.*; install training-dynamics\[cuda\]"),
-        (SimpleNamespace(cuda=SimpleNamespace(is_available=lambda: False)), "no CUDA device; check"),
+        (
+            SimpleNamespace(cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=no_driver))),
+            r"no CUDA device \(cudaErrorInsufficientDriver\); check",
+        ),
     ],
 )
 def test_what_is_missing_is_named(cupy, message, monkeypatch):
