@@ -1,4 +1,4 @@
-"""The same jobs in JAX, diffrax and heyoka, for networks with tanh hidden layers and a linear output."""
+"""The same jobs in JAX, diffrax and heyoka, by default for tanh hidden layers and a linear output."""
 
 import itertools
 
@@ -12,15 +12,17 @@ import optimistix
 jax.config.update("jax_enable_x64", True)
 
 
-def matrix_loss(sizes, inputs, targets):
-    def loss(w):
-        signal, offset = jnp.asarray(inputs), 0
+def matrix_loss(sizes, inputs, targets, hidden=jnp.tanh, cross_entropy=False):
+    def loss(w, rows=slice(None)):
+        signal, wanted, offset = jnp.asarray(inputs)[rows], jnp.asarray(targets)[rows], 0
         for layer, (before, units) in enumerate(itertools.pairwise(sizes), 2):
             block = w[offset : offset + units * (before + 1)].reshape(units, -1)
             offset += block.size
             signal = signal @ block[:, :-1].T + block[:, -1]
-            signal = jnp.tanh(signal) if layer < len(sizes) else signal
-        return jnp.sum((signal - targets) ** 2) / (2 * len(inputs))
+            signal = hidden(signal) if layer < len(sizes) else signal
+        if cross_entropy:
+            return -jnp.sum(wanted * jax.nn.log_softmax(signal)) / len(signal)
+        return jnp.sum((signal - wanted) ** 2) / (2 * len(signal))
 
     return loss
 

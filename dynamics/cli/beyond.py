@@ -1,5 +1,6 @@
 """The subcommands for what happens past the bound. Each result can be drawn, saved and drawn again."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 
 from dynamics.cli.files import FIGURE_FORMATS, check_output, draw
 from dynamics.cli.options import FigureFile, Json, Problem, dumps, one_method, option, reporting, subcommand
+from dynamics.cli.placement import Place
 
 app = typer.Typer()
 
@@ -18,13 +20,14 @@ MaybeOver = Annotated[str | None, option("Vary this, as in dt=0.5:2; add :log fo
 Count = Annotated[int | None, option("The values along each axis.", "N")]
 
 
-def finish(analysis: Any, figure: Path | None, save: Path | None, json: bool) -> str:
+def finish(analysis: Any, figure: Path | None, save: Path | None, json: bool, place: Place | None = None) -> str:
     """Check the files first, then do the work."""
     import dynamics
 
     check_output(figure, FIGURE_FORMATS)
     check_output(save, (".npz",))
-    result = analysis(dynamics)
+    with place.opened() if place else nullcontext({}) as placement:
+        result = analysis(dynamics, **placement)
     drawn = draw(result, figure)
     if save:
         dynamics.save(result, save)
@@ -45,10 +48,12 @@ def _axes(problem: Problem, texts: list[str], count: int, starts: int = 1) -> tu
 
 
 def _swept(name: str, problem: Problem, over: str | None, values: int | None, starts: int, **options: Any) -> Any:
-    def analysis(dynamics: Any) -> Any:
+    def analysis(dynamics: Any, **placement: Any) -> Any:
         study, axes, dt = _axes(problem, [over] if over else [], values or 400, starts)
         w = study.starts[0] if starts == 1 or problem.start else study.starts[:, None] if over else study.starts
-        return getattr(dynamics, name)(study.training, w, axes.pop("dt", dt), params=axes, seed=study.seed, **options)
+        return getattr(dynamics, name)(
+            study.training, w, axes.pop("dt", dt), params=axes, seed=study.seed, **options, **placement
+        )
 
     return analysis
 
@@ -57,6 +62,7 @@ def _swept(name: str, problem: Problem, over: str | None, values: int | None, st
 @subcommand
 def classify(
     problem: Problem,
+    place: Place,
     steps: Steps = 2_000,
     starts: Starts = 1,
     over: MaybeOver = None,
@@ -66,13 +72,14 @@ def classify(
     json: Json = False,
 ) -> str:
     """Converged, periodic, chaotic, escaping or diverged?"""
-    return finish(_swept("classify", problem, over, values, starts, steps=steps), figure, save, json)
+    return finish(_swept("classify", problem, over, values, starts, steps=steps), figure, save, json, place)
 
 
 @app.command()
 @subcommand
 def lyapunov(
     problem: Problem,
+    place: Place,
     count: Annotated[int, option("How many exponents (default 1).", "N")] = 1,
     steps: Steps = 2_000,
     starts: Starts = 1,
@@ -83,7 +90,9 @@ def lyapunov(
     json: Json = False,
 ) -> str:
     """Lyapunov exponents."""
-    return finish(_swept("lyapunov", problem, over, values, starts, steps=steps, count=count), figure, save, json)
+    return finish(
+        _swept("lyapunov", problem, over, values, starts, steps=steps, count=count), figure, save, json, place
+    )
 
 
 @app.command()
@@ -155,6 +164,7 @@ def branches(
 @subcommand
 def basins(
     problem: Problem,
+    place: Place,
     plane: Annotated[
         str | None, option("The two weights to vary, if there are more; --start holds the rest.", "A,B")
     ] = None,
@@ -166,22 +176,23 @@ def basins(
 ) -> str:
     """Draw the basins over --box (default -3,3), by default in basins.png."""
 
-    def analysis(dynamics: Any) -> Any:
+    def analysis(dynamics: Any, **placement: Any) -> Any:
         from dynamics.cli.methods import split
 
         study, _, dt = _axes(problem, [], 2)
         options = {"plane": plane and split(plane), "through": study.starts[0], "seed": study.seed}
         return dynamics.basins(
-            study.training, study.box or (-3, 3), dt, steps=steps, resolution=values or 257, **options
+            study.training, study.box or (-3, 3), dt, steps=steps, resolution=values or 257, **options, **placement
         )
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json, place)
 
 
 @app.command("map")
 @subcommand
 def trainability(
     problem: Problem,
+    place: Place,
     over: Annotated[
         list[str] | None, option("Twice: dt, a parameter, a weight, scale, or dt_1 for a layer.", "NAME=LOW:HIGH[:log]")
     ] = None,
@@ -193,21 +204,22 @@ def trainability(
 ) -> str:
     """Draw where training works over two settings, by default in map.png."""
 
-    def analysis(dynamics: Any) -> Any:
+    def analysis(dynamics: Any, **placement: Any) -> Any:
         if len(over or ()) != 2:
             raise ValueError("A map has two axes; give --over twice, as in --over dt=0.01:10:log --over scale=0.1:3.")
         study, axes, dt = _axes(problem, over or [], values or 257)
         return dynamics.trainability(
-            study.training, study.starts[0], dynamics.grid(**axes), steps=steps, dt=dt, seed=study.seed
+            study.training, study.starts[0], dynamics.grid(**axes), steps=steps, dt=dt, seed=study.seed, **placement
         )
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json, place)
 
 
 @app.command()
 @subcommand
 def largest_dt(
     problem: Problem,
+    place: Place,
     share: Annotated[float, option("The part of the starts that must train (default 0.5).", "PART")] = 0.5,
     target_loss: Annotated[
         float | None, option("A run trains on reaching this loss (default: on converging).", "VALUE")
@@ -220,13 +232,19 @@ def largest_dt(
 ) -> str:
     """The largest step size that trains."""
 
-    def analysis(dynamics: Any) -> Any:
+    def analysis(dynamics: Any, **placement: Any) -> Any:
         study = one_method(problem, starts=starts)
         return dynamics.largest_trainable_dt(
-            study.training, study.starts, steps=steps, share=share, target_loss=target_loss, seed=study.seed
+            study.training,
+            study.starts,
+            steps=steps,
+            share=share,
+            target_loss=target_loss,
+            seed=study.seed,
+            **placement,
         )
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, figure, save, json, place)
 
 
 @app.command()

@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ _SPELLINGS = {
     "': 1}": "=1",
     "params=": "--param",
     "classes=True": "--classes",
+    "checkpoint=": "--checkpoint",
     "drop=": "--drop",
     "sheet=": "--sheet",
     "steps=": "--steps",
@@ -114,12 +115,16 @@ def reporting(function: Callable[..., str]) -> Callable[..., None]:
 
 
 def subcommand(function: Callable[..., str]) -> Callable[..., None]:
-    """As `reporting`, for a `function(problem, ...)`: it gets the options of `Problem` before its own."""
-    shared = inspect.signature(Problem).parameters
-    parameters = [*shared.values(), *list(inspect.signature(function).parameters.values())[1:]]
+    """As `reporting`. A parameter that is a dataclass, such as `Problem`, gives an option for each of its fields."""
+    own = inspect.signature(function).parameters
+    groups: dict[str, Any] = {name: x.annotation for name, x in own.items() if is_dataclass(x.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    parameters = [field for name, x in own.items() for field in fields.get(name, {name: x}).values()]
 
     def run(**given: Any) -> str:
-        return function(Problem(**{name: given.pop(name) for name in shared}), **given)
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in fields[name]})
+        return function(**given)
 
     run.__name__, run.__doc__ = function.__name__, function.__doc__
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

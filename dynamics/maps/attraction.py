@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from dynamics.orbits.classification import Classification, classify
 from dynamics.portraits.phase import plane_axes
 from dynamics.results import Result, Settings, show, table
 from dynamics.runs.outcomes import Outcome
+from dynamics.runs.placement import Placement
 from dynamics.runs.plans import require_memory
 from dynamics.training import Training
 from symbolic.formulas.numbers import Floats, whole
@@ -59,6 +60,7 @@ def basins(
     through: Any = None,
     seed: int = 0,
     params: Params = None,
+    **placement: Unpack[Placement],
 ) -> Basins:
     """Classify the runs from a grid over `box` in two weights. With more, `through` holds the others."""
     loss, limits = training.loss, read_box(box, 2)
@@ -69,7 +71,7 @@ def basins(
     x, y = (np.linspace(low, high, count) for low, high in limits)
     starts = np.tile(np.zeros(2) if through is None else weight_array(through, loss.size, "through"), (count**2, 1))
     starts[:, axes] = np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
-    runs = classify(training, starts, dt, steps=steps, seed=seed, params=params)
+    runs = classify(training, starts, dt, steps=steps, seed=seed, params=params, **placement)
     labels, attractors = np.empty(count**2, dtype=np.int32), []
     for label, (name, members) in enumerate(sorted(_attractors(runs), key=lambda group: -len(group[1]))):
         labels[members] = label

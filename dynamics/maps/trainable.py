@@ -1,7 +1,7 @@
 """Where training works: over a plane of settings, and along Δt."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from dynamics.orbits.riders import require_map
 from dynamics.results import Result, Settings, show
 from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
+from dynamics.runs.placement import Placement
 from dynamics.runs.programs import values_at
 from dynamics.training import Training
 from symbolic.formulas.names import name_of
@@ -56,7 +57,7 @@ def trainability(
     tol: float | None = 1e-6,
     seed: int = 0,
     params: Params = None,
-    threads: int | None = None,
+    **placement: Unpack[Placement],
 ) -> TrainabilityMap:
     """One run for each cell of a `grid` with two axes; each stops early once it converges or diverges.
 
@@ -67,7 +68,7 @@ def trainability(
     if not isinstance(axes, Grid) or len(axes) != 2:
         raise ValueError("A map has two axes; give them as grid(dt=..., scale=...).")
     trained, starts, sizes, values = spread(training, start, axes, dt, params)
-    runs = sweep(trained, starts, sizes, steps=steps, tol=tol, seed=seed, params=values, threads=threads)
+    runs = sweep(trained, starts, sizes, steps=steps, tol=tol, seed=seed, params=values, **placement)
     own = {
         name_of(key): floats(x, str(key))
         for key, x in values.items()
@@ -115,12 +116,15 @@ def largest_trainable_dt(
     target_loss: float | None = None,
     seed: int = 0,
     params: Params = None,
+    **placement: Unpack[Placement],
 ) -> LargestStep:
     """A run trains if it converges without a rise in the loss, or if it reaches `target_loss` where that is given.
 
     Twelve decades around 1/sharpness at the starts are scanned, and the last crossing is then refined.
     """
     require_map(training, None)
+    if placement.get("checkpoint"):
+        raise ValueError("This search is many short sweeps, which cannot share a folder; leave checkpoint= out.")
     if not 0 < share <= 1:
         raise ValueError(f"The share is {share}; give a number above 0 and up to 1.")
     loss, w = training.loss, weight_array(starts, training.loss.size, "the starts").reshape(-1, training.loss.size)
@@ -130,7 +134,7 @@ def largest_trainable_dt(
 
     def shares(sizes: Floats) -> Floats:
         options: dict[str, Any] = {"tol": 1e-6} if target_loss is None else {"target_loss": target_loss}
-        runs = sweep(training, w, sizes[:, None], steps=steps, seed=seed, params=params, **options)
+        runs = sweep(training, w, sizes[:, None], steps=steps, seed=seed, params=params, **options, **placement)
         trains = (
             (runs.outcome == Outcome.CONVERGED) & (runs.loss <= first)
             if target_loss is None

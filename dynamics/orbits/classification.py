@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from dynamics.orbits.exponents import BLOCKS, Meter, block_ends
 from dynamics.orbits.riders import Watch, WithReturns, WithTangents, require_map
 from dynamics.results import Result, Settings, show
 from dynamics.runs.outcomes import OUTCOMES, Outcome
+from dynamics.runs.placement import Placement, fill
 from dynamics.runs.plans import Plan, make_plan, require_memory
 from dynamics.runs.programs import eigenvalues_at
 from dynamics.runs.runner import Flight, Runner
@@ -26,6 +27,7 @@ _SMALLEST_CYCLE = 1e-7  # relative; a smaller one cannot be told from rounding
 _CHAOS = 2e-3  # the least exponent that counts
 _MAX_KIND_WEIGHTS = 100
 _MAX_PROBED_SETS = 32
+_OUTCOMES, _KINDS = np.array([*Outcome], dtype=object), np.array([None, *Kind], dtype=object)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,7 +74,7 @@ def classify(
     steps: int,
     seed: int = 0,
     params: Params = None,
-    threads: int | None = None,
+    **placement: Unpack[Placement],
 ) -> Classification:
     """As `sweep`, with `periodic`, `chaotic` and `escaping` among the outcomes.
 
@@ -83,48 +85,62 @@ def classify(
     plan = make_plan(training, starts, dt, whole(steps, "steps", least=2 * BLOCKS), None, None, seed, params)
     total, size = math.prod(plan.shape), training.loss.size
     require_memory(total * (3 * size + 6), "classify fewer runs at a time")
-    outcomes, kinds = np.empty((2, total), dtype=object)
+    outcomes, kinds = np.empty((2, total), dtype=np.uint8)
     periods, (exponents, losses), ranges = (
         np.zeros(total, dtype=np.int64),
         np.empty((2, total)),
         np.empty((3, total, size)),
     )
-    watched = Runner(replace(training, method=WithReturns(WithTangents(training.method, 1))), plan, lone=total == 1)
-
-    def work(plain: Flight, rows: slice) -> None:
-        path, falling = [], []
-        for part in (16, 8, 4, 2):
-            plain.advance(plan.steps // part)
-            path.append(plain.end.progress.w.copy())
-            falling.append(plain.losses())
-        going = OUTCOMES[plain.endings(plain.assess(path[-1]))] != Outcome.CONVERGED
-        flight = watched.launch(range(rows.start, rows.stop), plain.report)
-        flight.table[:, : plain.table.shape[1]] = plain.table
-        watch, estimate = _watch(flight, plan, going)
-        final = flight.land(going)
-        w, outcome = flight.end.progress.w, OUTCOMES[flight.endings(final)]
-        open_ = outcome == Outcome.UNDECIDED
-        top, error, settled = (column[:, 0] for column in estimate)
-        wide = (watch.high - watch.low).max(axis=1) > _SMALLEST_CYCLE * np.maximum(abs(w).max(axis=1), 1)
-        cycles = open_ & (watch.closed > 1) & (watch.near == watch.closed) & wide
-        outcome[open_ & _escapes(np.array([*path, w]), np.array([*falling, final.loss]))] = Outcome.ESCAPING
-        # Differences also grow while a run leaves a saddle, but then the run itself hardly comes back.
-        wanders = _came_back(watch, path[-1]) & wide
-        outcome[open_ & wanders & settled & (top > np.maximum(3 * error, _CHAOS))] = Outcome.CHAOTIC
-        outcome[cycles] = Outcome.PERIODIC
-        rests = (outcome == Outcome.CONVERGED) | (outcome == Outcome.SPURIOUS)
-        outcomes[rows], periods[rows], losses[rows] = outcome, np.where(cycles, watch.closed, rests), final.loss
-        exponents[rows] = np.where(going & (open_ | rests), top, np.nan)
-        ranges[:, rows] = w, *(np.where(going[:, None] & ~rests[:, None], end, w) for end in (watch.low, watch.high))
-        kinds[rows] = _kinds(training.loss, flight, outcome == Outcome.CONVERGED, final.loss)
-
-    Runner(training, plan, lone=total == 1).fly_all(work, threads)
-    columns: list[Any] = [column.reshape(plan.shape) for column in (outcomes, periods, kinds, exponents, losses)]
+    fill((outcomes, periods, kinds, exponents, losses, *ranges), _classify, training, plan, **placement)
+    named = (_OUTCOMES[outcomes], periods, _KINDS[kinds], exponents, losses)
+    columns: list[Any] = [column.reshape(plan.shape) for column in named]
     weights, low, high = ranges.reshape(3, *plan.shape, size)
     settings = training.settings(steps=plan.steps, seed=seed)
     return Classification(
         columns[0], columns[1], columns[2], columns[3], weights, columns[4], low, high, plan.dt, settings
     )
+
+
+def _classify(plain: Flight) -> tuple[Any, ...]:
+    training, plan = plain.runner.training, plain.runner.plan
+    watched = Runner(
+        replace(training, method=WithReturns(WithTangents(training.method, 1))), plan, lone=plain.runner.lone
+    )
+    path, falling = [], []
+    for part in (16, 8, 4, 2):
+        plain.advance(plan.steps // part)
+        path.append(plain.end.progress.w.copy())
+        falling.append(plain.losses())
+    going = OUTCOMES[plain.endings(plain.assess(path[-1]))] != Outcome.CONVERGED
+    flight = Flight(watched, plain.starts, plain.dt, plain.params, plain.keys, plain.report)
+    flight.table[:, : plain.table.shape[1]] = plain.table
+    watch, estimate = _watch(flight, plan, going)
+    final = flight.land(going)
+    w, outcome = flight.end.progress.w, OUTCOMES[flight.endings(final)]
+    open_ = outcome == Outcome.UNDECIDED
+    top, error, settled = (column[:, 0] for column in estimate)
+    wide = (watch.high - watch.low).max(axis=1) > _SMALLEST_CYCLE * np.maximum(abs(w).max(axis=1), 1)
+    cycles = open_ & (watch.closed > 1) & (watch.near == watch.closed) & wide
+    outcome[open_ & _escapes(np.array([*path, w]), np.array([*falling, final.loss]))] = Outcome.ESCAPING
+    # Differences also grow while a run leaves a saddle, but then the run itself hardly comes back.
+    wanders = _came_back(watch, path[-1]) & wide
+    outcome[open_ & wanders & settled & (top > np.maximum(3 * error, _CHAOS))] = Outcome.CHAOTIC
+    outcome[cycles] = Outcome.PERIODIC
+    rests = (outcome == Outcome.CONVERGED) | (outcome == Outcome.SPURIOUS)
+    kinds = _kinds(training.loss, flight, outcome == Outcome.CONVERGED, final.loss)
+    return (
+        _codes(outcome, _OUTCOMES),
+        np.where(cycles, watch.closed, rests),
+        _codes(kinds, _KINDS),
+        np.where(going & (open_ | rests), top, np.nan),
+        final.loss,
+        w,
+        *(np.where(going[:, None] & ~rests[:, None], end, w) for end in (watch.low, watch.high)),
+    )
+
+
+def _codes(words: Any, vocabulary: Any) -> Any:
+    return (words[:, None] == vocabulary).argmax(axis=1).astype(np.uint8)
 
 
 def _watch(flight: Flight, plan: Plan, going: Any) -> tuple[Watch, Any]:

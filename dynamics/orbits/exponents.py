@@ -3,7 +3,8 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from dynamics.bounds.modes import mode_of
 from dynamics.orbits.riders import Carried, WithTangents, first_vectors, require_map
 from dynamics.results import Result, Settings, show
 from dynamics.runs.outcomes import OUTCOMES, Outcome
+from dynamics.runs.placement import Placement, fill
 from dynamics.runs.plans import make_plan, require_memory
-from dynamics.runs.runner import Flight, Runner
+from dynamics.runs.runner import Flight
 from dynamics.training import Training
 from symbolic.formulas.numbers import Floats, whole
 from symbolic.loss import Params
@@ -102,7 +104,7 @@ def lyapunov(
     count: int = 1,
     seed: int = 0,
     params: Params = None,
-    threads: int | None = None,
+    **placement: Unpack[Placement],
 ) -> Lyapunov:
     """The `count` largest exponents over `steps` steps, after a `transient` (by default a quarter as many).
 
@@ -115,17 +117,8 @@ def lyapunov(
     total = math.prod(plan.shape)
     require_memory(3 * total * count, "ask for fewer runs or exponents")
     found, codes = np.empty((3, total, count)), np.empty(total, dtype=np.uint8)
-
-    def work(flight: Flight, rows: slice) -> None:
-        meter = Meter(flight, flight.end.progress.memory)
-        flight.advance(transient)
-        meter.start(transient)
-        for end in block_ends(transient, plan.steps):
-            flight.advance(end)
-            meter.read(end)
-        found[:, rows], codes[rows] = meter.estimate(), flight.endings(flight.land())
-
-    Runner(replace(training, method=WithTangents(training.method, count)), plan, lone=total == 1).fly_all(work, threads)
+    carrying = replace(training, method=WithTangents(training.method, count))
+    fill((*found, codes), partial(_lyapunov, transient), carrying, plan, **placement)
     outcomes = OUTCOMES[codes]
     found[:, np.isin(codes, np.flatnonzero((OUTCOMES == Outcome.DIVERGED) | (OUTCOMES == Outcome.FAILED)))] = np.nan
     if getattr(training.method, "natural_dt", None) and not _has_linearisation(training):
@@ -135,3 +128,13 @@ def lyapunov(
     )
     settings = training.settings(steps=steps, transient=transient, seed=seed)
     return Lyapunov(found[0], found[1], found[2] == 1, outcomes.reshape(plan.shape), plan.dt, settings)
+
+
+def _lyapunov(transient: int, flight: Flight) -> tuple[Any, ...]:
+    meter = Meter(flight, flight.end.progress.memory)
+    flight.advance(transient)
+    meter.start(transient)
+    for end in block_ends(transient, flight.runner.plan.steps):
+        flight.advance(end)
+        meter.read(end)
+    return *meter.estimate(), flight.endings(flight.land())

@@ -3,6 +3,7 @@
 import csv
 import io
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ def scale_sentence(study: Study) -> list[str]:
 def weights_table(study: Study) -> bytes:
     """CSV: each weight at the lowest minimum, or else at the end of the run, with the columns that it joins."""
     if study.is_large:
-        values = study.tracks[0].weights
+        values: Any = study.tracks[0].weights
     else:
         values = study.leading.point.weights if study.leading else study.comparison[0].run.weights
     net, ends = study.loss.objective, [("", "")] * study.loss.size

@@ -153,7 +153,8 @@ def compare(
             "seed": seed,
             "params": {x: values[name_of(x)] for x in training.parameters},
         }
-        sweep(training, starts, **options | {"time": min(span, 1e-9)})  # compiles
+        brief: dict[str, Any] = options | {"time": min(span, 1e-9)}
+        sweep(training, starts, **brief)  # compiles
         began = perf_counter()
         jobs.append((training, options, sweep(training, starts, **options), perf_counter() - began))
     lowest = np.nanmin(

@@ -3,15 +3,16 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dynamics.results import Result
 from dynamics.runs.outcomes import OUTCOMES, REASONS, Outcome
+from dynamics.runs.placement import Placement, fill
 from dynamics.runs.plans import make_plan
-from dynamics.runs.runner import Flight, Runner
+from dynamics.runs.runner import Flight
 from dynamics.training import Training
 from symbolic.formulas.numbers import Floats, floats
 from symbolic.loss import Params
@@ -50,13 +51,12 @@ def sweep(
     target_loss: float | None = None,
     seed: int = 0,
     params: Params = None,
-    threads: int | None = None,
+    **placement: Unpack[Placement],
 ) -> Sweep:
     """Run from each of `starts`, of shape `(..., n)`. `dt` and each parameter broadcast against `(...)`.
 
     A run stops once its loss is down to `target_loss`. The other arguments are those of `simulate`.
-    Results do not depend on `threads`, which defaults to
-    all cores.
+    `threads`, `device`, `executor` and `checkpoint` say where the runs are done.
     """
     plan = make_plan(training, starts, dt, steps, time, tol, seed, params)
     if target_loss is not None:
@@ -64,13 +64,12 @@ def sweep(
     count, size = math.prod(plan.shape), training.loss.size
     weights, (losses, times) = np.empty((count, size)), np.empty((2, count))
     (taken, evaluations), codes = np.empty((2, count), dtype=np.int64), np.empty(count, dtype=np.uint8)
-
-    def work(flight: Flight, rows: slice) -> None:
-        final, done = flight.land(), flight.end.progress
-        weights[rows], losses[rows], codes[rows] = done.w, final.loss, flight.endings(final)
-        taken[rows], times[rows], evaluations[rows] = done.steps, done.time, done.evaluations
-
-    Runner(training, plan, lone=count == 1).fly_all(work, threads)
+    fill((weights, losses, codes, taken, times, evaluations), _sweep, training, plan, **placement)
     columns = (losses, taken, times, evaluations, OUTCOMES[codes], REASONS[codes], plan.dt)
     shaped: list[Any] = [column.reshape(plan.shape) for column in columns]
     return Sweep(weights.reshape(*plan.shape, size), *shaped)
+
+
+def _sweep(flight: Flight) -> tuple[Any, ...]:
+    final, done = flight.land(), flight.end.progress
+    return done.w, final.loss, flight.endings(final), done.steps, done.time, done.evaluations

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,20 @@ class Plan:
     tol: float | None
     seed: int
     target_loss: float | None = None
+    device: str = "cpu"
+    first: int = 0  # its first run's number in the whole sweep, which seeds that run's batches
+
+    def part(self, runs: range) -> "Plan":
+        """Some of its runs, in one row."""
+        chosen = np.unravel_index(np.arange(runs.start, runs.stop), self.shape) if self.shape else np.newaxis
+        return replace(
+            self,
+            shape=(len(runs),),
+            starts=self.starts[chosen],
+            dt=self.dt[chosen],
+            params={name: value[chosen] for name, value in self.params.items()},
+            first=self.first + runs.start,
+        )
 
 
 def make_plan(

@@ -10,6 +10,7 @@ import numpy as np
 from symbolic import Loss
 from symbolic.formulas.names import name_of
 from symbolic.formulas.numbers import Floats
+from symbolic.kernels import cuda
 from symbolic.kernels.programs import Body, Interpreter, Kernel, Program, Turn
 from symbolic.readings.duals import directional
 from symbolic.readings.ops import Ops, T, Value
@@ -43,8 +44,22 @@ def kept(loss: Loss, key: Hashable, make: Callable[[], T]) -> T:
         return made
 
 
-def program(loss: Loss, key: Hashable, make: Callable[[], tuple[Body, Any]], lone: bool = False) -> Program:
+def require_device(loss: Loss, device: str, here: bool = True) -> None:
+    """`here` is false if the runs are done on other machines."""
+    if device not in ("cpu", "cuda"):
+        raise ValueError(f"There is no device {device!r}; choose 'cpu' or 'cuda'.")
+    if device == "cuda" and not compiles(loss):
+        raise ValueError(f"A GPU takes networks of up to {MAX_COMPILED_WEIGHTS:,} weights on small data; use the CPU.")
+    if device == "cuda" and here:
+        cuda.require_gpu()
+
+
+def program(
+    loss: Loss, key: Hashable, make: Callable[[], tuple[Body, Any]], lone: bool = False, device: str = "cpu"
+) -> Program:
     """`make` gives the body and an example of its state. A kernel is compiled once for each key."""
+    if device == "cuda":
+        return kept(loss, (key, device), lambda: cuda.CudaKernel(*make()))
     if compiles(loss):
         return kept(loss, (key, lone), lambda: Kernel(*make(), lone=lone))
     return Interpreter(*make())

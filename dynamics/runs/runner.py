@@ -14,6 +14,7 @@ from dynamics.runs.stepping import End, Mode, Orders, Progress, Stop, beginning,
 from dynamics.runs.workers import Report, available_threads, run_chunks
 from dynamics.training import Training, identity
 from integrators.schedules import k as STEP
+from symbolic import Loss
 from symbolic.formulas.numbers import Floats, whole
 from symbolic.kernels.programs import flatten, result_shape, unflatten
 from symbolic.readings.arrays import ArrayOps
@@ -21,7 +22,7 @@ from symbolic.readings.randomness import uniform
 
 _FRONT = 3  # the columns of `End` before its progress
 _STEPS = Orders._fields.index("steps")
-_CHUNK_VALUES = 40_000  # keeps a chunk's tables in the cache
+_CHUNK_VALUES = {"cpu": 40_000, "cuda": 1 << 23}  # a chunk's tables stay in the cache, or fill the GPU with threads
 _WORTH_A_THREAD = 1_000_000  # steps times weights times rows
 
 
@@ -30,6 +31,7 @@ class Runner:
 
     def __init__(self, training: Training, plan: Plan, record_every: int = 0, lone: bool = False) -> None:
         self.loss, self.plan, self.record_every, self.lone = training.loss, plan, record_every, lone
+        self.training = training
         self.seeded = training.batches is not None
         mode = Mode(
             plan.time < math.inf, plan.tol is not None, plan.target_loss is not None, record_every > 0, plan.schedule
@@ -42,28 +44,41 @@ class Runner:
         if flatten(memory).size:
             self.begin = program(self.loss, ("begin", key), lambda: (beginning(training, mode), start), lone)
         self.advance = program(
-            self.loss, ("step", key), lambda: (stepping(training, mode), (self.shape.progress, start[1])), lone
+            self.loss,
+            ("step", key),
+            lambda: (stepping(training, mode), (self.shape.progress, start[1])),
+            lone,
+            plan.device,
         )
 
     def launch(self, runs: range, report: Report) -> "Flight":
         """A range of the plan's runs."""
-        plan, numbers = self.plan, np.arange(runs.start, runs.stop)
-        chosen = np.unravel_index(numbers, plan.shape) if plan.shape else np.newaxis
-        params = {name: value[chosen] for name, value in plan.params.items()}
-        keys = uniform(ArrayOps(), np.random.default_rng(plan.seed).random(), numbers) if self.seeded else 0.0
-        return Flight(self, plan.starts[chosen], plan.dt[chosen], params, keys, report)
+        part = self.plan.part(runs)
+        numbers = part.first + np.arange(len(runs))
+        keys = uniform(ArrayOps(), np.random.default_rng(part.seed).random(), numbers) if self.seeded else 0.0
+        return Flight(self, part.starts, part.dt, part.params, keys, report)
+
+    def chunks(self, threads: int) -> list[range]:
+        """Equal ones, and as many for each thread."""
+        count, room = math.prod(self.plan.shape), _CHUNK_VALUES[self.plan.device]
+        rounds = math.ceil(count * (flatten(self.shape).size + 3) / room / threads)
+        length = max(1, math.ceil(count / max(1, rounds * threads)))
+        return [range(first, min(first + length, count)) for first in range(0, count, length)]
 
     def fly_all(self, work: Callable[["Flight", slice], None], threads: int | None = None) -> None:
         """Call `work` on each chunk of the plan's runs, with its place among them, on all cores by default."""
-        count, loss = math.prod(self.plan.shape), self.loss
-        if threads is None:  # BLAS has threads of its own
-            worthwhile = count * self.plan.steps * loss.size * loss.objective.rows > _WORTH_A_THREAD
-            threads = available_threads() if worthwhile and compiles(loss) else 1
-        threads = whole(threads, "threads")
-        rounds = math.ceil(count * (flatten(self.shape).size + 3) / _CHUNK_VALUES / threads)
-        length = max(1, math.ceil(count / max(1, rounds * threads)))
-        chunks = [range(first, min(first + length, count)) for first in range(0, count, length)]
-        run_chunks(lambda runs, report: work(self.launch(runs, report), slice(runs.start, runs.stop)), chunks, threads)
+        threads = default_threads(self.loss, self.plan) if threads is None else whole(threads, "threads")
+
+        def fly(runs: range, report: Report) -> None:
+            work(self.launch(runs, report), slice(runs.start, runs.stop))
+
+        run_chunks(fly, self.chunks(threads), threads)
+
+
+def default_threads(loss: Loss, plan: Plan) -> int:
+    """All cores, unless the work is slight. BLAS has threads of its own."""
+    worthwhile = math.prod(plan.shape) * plan.steps * loss.size * loss.objective.rows > _WORTH_A_THREAD
+    return available_threads() if worthwhile and compiles(loss) else 1
 
 
 class Flight:
@@ -78,7 +93,8 @@ class Flight:
         keys: Any = 0.0,
         report: Report = lambda part: None,
     ) -> None:
-        self.runner, self.starts, self.params, self.report = runner, starts, params, report
+        self.runner, self.starts, self.params, self.keys, self.report = runner, starts, params, keys, report
+        self.dt = dt
         plan, count = runner.plan, len(starts)
         limits = (plan.tol or 0.0, plan.target_loss or 0.0, dt, plan.steps, plan.time)
         self.orders = side_by_side(count, *limits, keys, runner.record_every, *params.values())

@@ -14,8 +14,9 @@ from symbolic.formulas.stable import stabilise
 from symbolic.readings.ops import Ops, Value
 
 # Dummies, so that no parameter can be mistaken for them.
-X = sympy.Dummy("r", real=True)
-TARGET = sympy.Dummy("t", real=True)
+# Their indices are fixed, so that a loss means the same in another process.
+X = sympy.Dummy("r", dummy_index=1, real=True)
+TARGET = sympy.Dummy("t", dummy_index=2, real=True)
 
 
 @dataclass(frozen=True)
