@@ -1,6 +1,6 @@
 """The subcommands for what happens past the bound. Each result can be drawn, saved and drawn again."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +26,8 @@ def finish(analysis: Any, figure: Path | None, save: Path | None, json: bool, pl
 
     check_output(figure, FIGURE_FORMATS)
     check_output(save, (".npz",))
-    with place.opened() if place else nullcontext({}) as placement:
+    with ExitStack() as stack:
+        placement = stack.enter_context(place.opened()) if place else {}
         result = analysis(dynamics, **placement)
     drawn = draw(result, figure)
     if save:

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from os import PathLike
 from typing import Any, TypedDict
 
@@ -60,11 +60,9 @@ def fill(
         runner.fly_all(lambda flight, rows: store(rows, job(flight)), threads)
         return
     parts = _parts(training, plan)
+    compute: Callable[[Plan, Report], list[Any]] = partial(_fly, job, training)
     if executor is None:
         at_once = default_threads(training.loss, plan) if threads is None else whole(threads, "threads")
-
-        def compute(part: Plan, report: Report) -> list[Any]:
-            return _fly(job, training, part, report)
     else:
         compute, at_once = _remote(executor, job, training)
     folder = None if checkpoint is None else Checkpoint(checkpoint, job, training, plan, parts)
@@ -89,7 +87,7 @@ def _parts(training: Training, plan: Plan) -> list[range]:
 
 
 def _fly(job: Job, training: Training, part: Plan, report: Report) -> list[Any]:
-    runner, answers = Runner(training, part), []
+    runner, answers = Runner(training, part), list[Any]()
     chunks = runner.chunks(threads=1)
     for runs in chunks:
         answers.append(job(runner.launch(runs, lambda done: report((len(answers) + done) / len(chunks)))))

@@ -76,9 +76,9 @@ class Runner:
 
 
 def default_threads(loss: Loss, plan: Plan) -> int:
-    """All cores, unless the work is slight. BLAS has threads of its own."""
+    """All cores, unless the work is slight. BLAS has threads of its own, and a GPU is one device."""
     worthwhile = math.prod(plan.shape) * plan.steps * loss.size * loss.objective.rows > _WORTH_A_THREAD
-    return available_threads() if worthwhile and compiles(loss) else 1
+    return available_threads() if worthwhile and compiles(loss) and plan.device == "cpu" else 1
 
 
 class Flight:

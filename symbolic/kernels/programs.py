@@ -7,7 +7,7 @@ and call `pulse` between them, so that long work can show progress and be interr
 import math
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -160,4 +160,5 @@ def _interleaving(size: int, repeats: bool) -> int:
     return 1 if not repeats or size > 2_500 else 2 if size > 150 else 4
 
 
-Program = Kernel | Interpreter
+class Program(Protocol):
+    def __call__(self, rows: Floats, pulse: Pulse | None = None) -> Output: ...

@@ -11,6 +11,9 @@ from symbolic.readings.arrays import bits
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 # Adding this rounds to a whole number k, and leaves the exponent field of 2^k in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
+# π/2 in four parts; the first three have 33 bits, so their multiples are exact up to the limit.
+_HALF_PI = (1.5707963267341256, 6.077100506303966e-11, 2.0222662487111665e-21, 8.4784276603689e-32)
+_LARGEST_ANGLE = 1e6
 _SMALLEST_NORMAL = 2.0**-1022
 
 
@@ -92,4 +95,36 @@ def log1p(x: Node) -> Node:
     return log(total) + _where(abs(lost) < 1, lost, 0)  # type: ignore[no-any-return]
 
 
-INLINED: dict[str, Callable[[Node], Node]] = {f.__name__: f for f in (exp, expm1, tanh, log, log1p)}
+def _sine(x: Node, quarter_turns: int) -> Node:
+    """sin(x + quarter_turns·π/2). With x = k·π/2 + r, the low bits of k choose between ±sin r and ±cos r."""
+    apply, rounder = x.graph.apply, 1.5 * 2.0**52
+    rounded = rounder + x * (2 / math.pi)
+    k, r = rounded - rounder, x
+    for part in _HALF_PI:
+        r = r - k * part
+    sine = r + r * (r * r) * _polynomial(r * r, [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 9)])
+    cosine = _polynomial(r * r, [(-1) ** n / math.factorial(2 * n) for n in range(9)])
+    parity, sign = (
+        apply("bit_or", apply("bit_and", apply("bit_shl", rounded + quarter_turns, bits(shift)), -0.0), 1.0)
+        for shift in (63, 62)
+    )
+    return sign * _where(parity < 0, cosine, sine)  # type: ignore[no-any-return]
+
+
+def _unless_huge(name: str, x: Node, value: Node) -> Node:
+    """The C library takes over for huge angles, in a loop of one turn that is skipped if no lane has one."""
+    graph, huge = x.graph, abs(x) > _LARGEST_ANGLE
+    start = [huge, _where(huge, x, value)]
+    region = graph.region(start, lambda old: [old[0], _where(old[0], graph.apply(name, old[1]), old[1])])
+    return graph.enter("loop", region, start, start, 1)[1]
+
+
+def sin(x: Node) -> Node:
+    return _unless_huge("sin", x, _sine(x, 0))
+
+
+def cos(x: Node) -> Node:
+    return _unless_huge("cos", x, _sine(x, 1))
+
+
+INLINED: dict[str, Callable[[Node], Node]] = {f.__name__: f for f in (exp, expm1, tanh, log, log1p, sin, cos)}

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dynamics import Training
+from dynamics import Training, classify, sweep
 from dynamics.batches import Shuffled
 from dynamics.runs.plans import make_plan
 from dynamics.runs.runner import Runner
@@ -229,3 +229,22 @@ def test_a_real_gpu_agrees_with_the_cpu(monkeypatch):
         monkeypatch.setattr(kernel, "first_fuel", 1)
         found = kernel(np.tile(rows, (30, 1)), lambda finished, states: None).results
         np.testing.assert_allclose(found, np.tile(expected, (30, 1)), rtol=1e-7, atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("analysis", [sweep, classify])
+def test_the_device_option_reaches_the_gpu_kernel(analysis, monkeypatch):
+    training, launches = Training(XOR.subs({}), Adam()), []
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(ValueError, match="CuPy"):
+        analysis(training, starts(9, 9), 0.05, steps=40, device="cuda")
+    launch = CudaKernel.__call__
+
+    def on_the_stand_in(kernel, *arguments):
+        launches.append(stand_in(monkeypatch, kernel))
+        return launch(kernel, *arguments)
+
+    stand_in(monkeypatch, case("adam")[0])
+    monkeypatch.setattr(CudaKernel, "__call__", on_the_stand_in)
+    there, here = (analysis(training, starts(9, 9), 0.05, steps=40, device=device) for device in ("cuda", "cpu"))
+    assert any(launches)
+    np.testing.assert_array_equal(there.weights, here.weights)

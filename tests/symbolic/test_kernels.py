@@ -55,11 +55,22 @@ def test_functions_are_within_a_few_roundings_of_mpmath(name, lowest, processor)
     assert (abs(compiled(name, x, processor) - expected) <= 4 * np.spacing(abs(expected))).all()
 
 
-@pytest.mark.parametrize("name", ["exp", "expm1", "tanh", "log", "log1p"])
+@pytest.mark.parametrize("name", ["exp", "expm1", "tanh", "log", "log1p", "sin", "cos"])
 def test_functions_at_the_edges_of_floating_point(name):
     x = [0, 5e-324, 1e-310, -1, -2, 709.78, 710, -740, -800, 1e308, -1e308, np.inf, -np.inf, np.nan]
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(compiled(name, x), getattr(np, name)(x), rtol=1e-15, atol=5e-324)
+
+
+@pytest.mark.parametrize("processor", PROCESSORS)
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_sines_keep_their_digits_near_zeros_and_at_huge_angles(name, processor):
+    random = np.random.default_rng(1)
+    turns = np.concatenate([np.arange(-50, 50), random.integers(700_000, size=1000)]) * np.pi / 2
+    x = random.permutation(np.concatenate([WIDE, turns, -(10 ** random.uniform(0, 20, 1000))]))
+    with mpmath.workdps(60):
+        expected = np.array([float(getattr(mpmath, name)(value)) for value in x])
+    assert (abs(compiled(name, x, processor) - expected) <= 3 * np.spacing(abs(expected))).all()
 
 
 def test_tanh_is_odd_and_never_passes_one():
