@@ -15,7 +15,16 @@ from integrators import Euler  # noqa: E402
 from symbolic import Dataset, Loss, Network  # noqa: E402
 
 DT = 0.01
-ACTIVATIONS = {"tanh": jnp.tanh, "relu": jax.nn.relu, "logistic": jax.nn.sigmoid, "sin": jnp.sin}
+ACTIVATIONS = {
+    "tanh": jnp.tanh,
+    "relu": jax.nn.relu,
+    "logistic": jax.nn.sigmoid,
+    "sin": jnp.sin,
+    "arctan": jnp.arctan,
+    "softplus": jax.nn.softplus,
+    "elu": jax.nn.elu,
+    "gelu": lambda x: jax.nn.gelu(x, approximate=False),
+}
 
 
 def side_by_side(name, training, starts, steps, forms):
@@ -71,6 +80,7 @@ if __name__ == "__main__":
     network([6, 10, 4], "logistic", 60, 256, 200, cross_entropy=True)
     network([10, 14, 3], "relu", 300, 64, 100, cross_entropy=True)
     network([4, 7, 2], "tanh", 64, 1_024, 500, batch=8)
-    network([2, 6, 2], "sin", 16, 512, 200)
+    for activation in "sin", "arctan", "softplus", "elu", "gelu":
+        network([2, 6, 2], activation, 16, 512, 200)
     formula(3, [sympy.tanh, sympy.atan])
     formula(8, [sympy.sin, sympy.cos])
