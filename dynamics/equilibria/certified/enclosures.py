@@ -9,7 +9,7 @@ import sympy
 from dynamics.algebra.budget import Undecided
 from symbolic import Loss
 from symbolic.formulas.functions import Logistic
-from symbolic.formulas.stable import stabilise
+from symbolic.formulas.stable import kinks_of, stabilise
 from symbolic.readings.intervals import Bell, Interval, IntervalOps
 
 MAX_TERMS = 3_000  # rows times weights squared
@@ -42,7 +42,7 @@ class Enclosures:
     """Boxes are an `Interval` of shape (boxes, weights)."""
 
     def __init__(self, loss: Loss) -> None:
-        if loss.has_kinks:
+        if any(map(kinks_of, loss.objective.formulas)):  # the cut of atan2 is seen box by box
             raise Undecided("the loss has kinks")
         if loss.objective.rows * loss.size**2 > MAX_TERMS:
             raise Undecided(f"rows × weights² is past the limit of {MAX_TERMS:,}")
