@@ -7,6 +7,7 @@ from harness import limit_cores, race, require_equal
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 limit_cores(1)
 
+import functools  # noqa: E402
 import itertools  # noqa: E402
 import tracemalloc  # noqa: E402
 import warnings  # noqa: E402
@@ -19,6 +20,7 @@ from sklearn.datasets import load_digits  # noqa: E402
 
 from dynamics import Training, sharpness, simulate  # noqa: E402
 from dynamics.curvature.threshold import Gauge  # noqa: E402
+from dynamics.curvature.tracking import Follower  # noqa: E402
 from integrators import Euler  # noqa: E402
 from symbolic import Dataset, Network  # noqa: E402
 
@@ -101,11 +103,11 @@ def training_steps(steps=100):
 def tracking(path):
     gauge = Gauge(Training(LOSS, Euler()), None)
 
-    def warm():
-        found = None
-        return [(found := gauge.measure(w, None, 1e-3, found)).values[0] for w in path]
+    def follow(warm):
+        follower = Follower(LOSS.size, len(path), 1e-3, warm)
+        return [follower(functools.partial(gauge.operator, w, None)).values[0] for w in path]
 
-    ours, cold = race(warm, lambda: [sharpness(LOSS, w, tol=1e-3).value for w in path], repeats=1)
+    ours, cold = race(lambda: follow(True), lambda: follow(False), repeats=1)
     require_equal(np.divide(ours.answer, cold.answer), 1, 5e-3)
     row("tracking", "ours, cold at each point", ours, cold)
 

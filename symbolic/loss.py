@@ -25,7 +25,7 @@ Params = Mapping[Any, Any] | None
 
 MAX_SYMBOLIC_TERMS = 100_000  # entries times rows of a SymPy result
 MAX_DENSE_WEIGHTS = 5_000
-_KEPT_ACTIVATIONS = 60_000_000  # about 3 GB
+_KEPT_ACTIVATIONS = 60_000_000  # about 3 GB, and half as much again in single precision
 
 
 class Objective(Protocol):
@@ -151,7 +151,10 @@ class Loss:
         return evaluate(product, [w, v], self.size, self.parameters, params)
 
     def hessian_operator(self, w: Any, params: Params = None) -> Callable[[Floats], Floats]:
-        """v ↦ H(w)·v, for many v. They share one forward pass, unless keeping it would take gigabytes."""
+        """v ↦ H(w)·v, for many v. They share one forward pass, unless keeping it would take gigabytes.
+
+        A network answers a float32 `v` in single precision, which is about twice as fast.
+        """
         net, w = self.objective, weight_array(w, self.size)
         if hasattr(net, "hessian_operator"):
             return net.hessian_operator(w)  # type: ignore[no-any-return]

@@ -4,7 +4,8 @@ The basis grows by the residuals of the wanted Ritz pairs, which spans the Krylo
 number wanted finds every copy of a repeated eigenvalue among them.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from symbolic.formulas.numbers import Floats
 Product = Callable[[Floats], Floats]
 
 MAX_PRODUCTS = 1_000  # for each eigenvalue
+CHEAP = 1_000  # weights, up to which no shortcut is worth taking
+_ROUGH_PRODUCTS = 200
 _SMALL = 16  # up to here the whole space is taken at once
 _SPARE = 24  # room in the basis beyond what a restart keeps
 
@@ -59,6 +62,35 @@ def largest(
         if used + len(new) > room and room < size:
             basis[:kept], images[:kept] = mixes[:kept] @ basis[:used], mixes[:kept] @ images[:used]
             small[:kept, :kept], used = np.diag(values[:kept]), kept
+
+
+def sharpest(product: Product, size: int, tol: float) -> Ritz:
+    """The top pair of a Hessian. Single precision, where a probe shows it sound, only finds the start."""
+    if size <= CHEAP:
+        return largest(product, size, 1, tol)
+
+    def rough(v: Floats) -> Floats:
+        return product(v.astype(np.float32))
+
+    with np.errstate(all="ignore"):
+        probe = np.random.default_rng(1).normal(size=size)
+        true, rounded = product(probe), rough(probe)
+        noise = float(np.linalg.norm(rounded - true) / np.linalg.norm(true))
+        if rounded.dtype != np.float32 or not noise < 1e-5:
+            return largest(product, size, 1, tol)
+        near = largest(rough, size, 1, max(tol / 2, noise), limit=_ROUGH_PRODUCTS)
+    found = largest(product, size, 1, tol, near.vectors[0])
+    return found._replace(products=2 + near.products + found.products)
+
+
+def start_after(earlier: Sequence[Ritz], tol: float) -> Floats:
+    """A guess at the top vector of the next operator in a slowly changing series."""
+    before, last = earlier[-2:][0].vectors[0], earlier[-1].vectors[0]
+    overlap = before @ last
+    guess = 2 * last - np.sign(overlap) * before if abs(overlap) > 0.95 else last
+    # The runners-up and a little noise let another eigenvalue that is rising to the top be seen.
+    noise = np.random.default_rng(0).normal(size=len(last)) / math.sqrt(len(last))
+    return guess + 3 * tol * (earlier[-1].runner_up + noise)  # type: ignore[no-any-return]
 
 
 def _orthonormal(vector: Floats, basis: Floats) -> Floats | None:

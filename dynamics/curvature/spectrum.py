@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dynamics.curvature.lanczos import largest, quadrature
+from dynamics.curvature.lanczos import largest, quadrature, sharpest
 from dynamics.results import Evidence, Result, show
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats, floats, whole
@@ -83,7 +83,10 @@ def eigenpairs(
             f"Ask for the 'top' or 'bottom' k eigenvalues, up to {min(loss.size, MAX_EIGENPAIRS)}, with a positive tol."
         )
     product, sign = loss.hessian_operator(w, params), 1 if which == "top" else -1
-    found = largest(product if sign > 0 else lambda v: -product(v), loss.size, k, tol)
+    if (k, which) == (1, "top"):
+        found = sharpest(product, loss.size, tol)
+    else:
+        found = largest(product if sign > 0 else lambda v: -product(v), loss.size, k, tol)
     return Eigenpairs(
         sign * found.values + 0.0,
         found.vectors,

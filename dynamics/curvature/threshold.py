@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import sympy
 
 from dynamics.algebra.budget import Undecided
 from dynamics.bounds.full_batch import FullBatch
-from dynamics.curvature.lanczos import Ritz, largest
+from dynamics.curvature.lanczos import Product, largest
 from dynamics.curvature.spectrum import one_point
 from dynamics.fields.numeric import LossField
 from dynamics.results import Result, paragraph, show
@@ -63,8 +62,8 @@ class Gauge:
             self.shift, linear = self.ops.const(linear.weight_decay), replace(linear, weight_decay=0)
         self.linear = linear
 
-    def measure(self, w: Floats, state: Any, tol: float, warm: Ritz | None = None) -> Ritz:
-        """The top eigenvalue of P⁻¹H, through its symmetric form, where P is the method's divisor."""
+    def operator(self, w: Floats, state: Any) -> Product:
+        """The symmetric form of P⁻¹H, where P is the method's divisor."""
         product, scales = self.loss.hessian_operator(w, self.own), 1.0
         if self.preconditioned:
             method: Any = self.method
@@ -72,12 +71,7 @@ class Gauge:
                 field = LossField(self.loss, self.ops)
                 state = method.step(field, w, method.init(field, w, 1.0), 1.0).state
             scales = method.preconditioner(self.ops, state) ** -0.5
-        # The runners-up and a little noise let another eigenvalue that has risen to the top be seen.
-        start = None
-        if warm is not None:
-            noise = np.random.default_rng(0).normal(size=len(w)) / math.sqrt(len(w))
-            start = warm.vectors[0] + 10 * tol * (warm.runner_up + noise)
-        return largest(lambda v: scales * (product(scales * v) + self.shift * scales * v), len(w), 1, tol, start)
+        return lambda v: scales * (product(scales * v) + self.shift * scales * v)
 
     def max_dt(self, sharpness: float) -> float | None:
         if not sharpness > 0:
@@ -100,7 +94,7 @@ def local_threshold(
 ) -> LocalThreshold:
     """At any weights, or at the end of a run. For Adam and its kin the run's `state` gives the preconditioner."""
     gauge, w = Gauge(training, params), one_point(training.loss, at)
-    found = gauge.measure(w, getattr(at, "state", None) if state is None else state, tol)
+    found = largest(gauge.operator(w, getattr(at, "state", None) if state is None else state), len(w), 1, tol)
     notes = ["That is for the full batch; small batches turn unstable sooner."] * (training.batches is not None)
     notes += ["The sharpness did not converge."] * (not found.converged)
     value, size = float(found.values[0]), None if dt is None else float(floats(dt, "dt"))

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,15 +22,23 @@ class _Tape:
         return Deferred(self, len(self.steps))
 
     def player(self, result: "Deferred") -> Callable[[Floats], Floats]:
-        """Slot 0 is the direction. A value is let go after its last use."""
+        """Slot 0 is the direction, and sets the precision. A value is let go after its last use."""
         end = result.settled().slot
         last_use = {
             x.slot: slot for slot, (_, args) in enumerate(self.steps, 1) for x in args if isinstance(x, Deferred)
         }
 
+        @cache
+        def steps_in(dtype: Any) -> list[tuple[Callable[..., Any], list[Any]]]:
+            def cast(x: Any) -> Any:
+                return x.astype(dtype, copy=False) if getattr(x, "dtype", None) == np.float64 else x
+
+            return [(function, list(map(cast, args))) for function, args in self.steps[:end]]
+
         def play(direction: Floats) -> Floats:
             values = {0: direction}
-            for slot, (function, args) in enumerate(self.steps[:end], 1):
+            steps = steps_in(np.float32 if getattr(direction, "dtype", None) == np.float32 else np.float64)
+            for slot, (function, args) in enumerate(steps, 1):
                 values[slot] = function(*(values[x.slot] if isinstance(x, Deferred) else x for x in args))
                 for used in args:
                     if isinstance(used, Deferred) and last_use[used.slot] == slot:

@@ -106,8 +106,10 @@ def tangent(x: Value) -> Value:
 
 @cache
 def _slopes(function: Any, count: int) -> tuple[tuple[sympy.Symbol, ...], list[sympy.Expr]]:
-    variables = sympy.symbols(f"x:{count}", cls=sympy.Dummy, real=True)
-    return variables, [sympy.powsimp(sympy.diff(function(*variables), x)) for x in variables]
+    """In terms of the arguments and, last, the function's own value, which need not be computed twice."""
+    *variables, value = sympy.symbols(f"x:{count + 1}", cls=sympy.Dummy, real=True)
+    applied = function(*variables)
+    return (*variables, value), [sympy.powsimp(sympy.diff(applied, x)).xreplace({applied: value}) for x in variables]
 
 
 class DualOps(Ops):
@@ -145,7 +147,7 @@ class DualOps(Ops):
         values = [primal(x) for x in args]
         result = self.base.call(function, *values)
         variables, slopes = _slopes(function, len(args))
-        at = dict(zip(variables, values, strict=True))
+        at = dict(zip(variables, [*values, result], strict=True))
         terms = [
             self.base.evaluate([slope], at)[0] * x.tangent
             for x, slope in zip(args, slopes, strict=True)

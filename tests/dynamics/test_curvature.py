@@ -115,6 +115,27 @@ def test_the_preconditioned_sharpness_is_tracked(method, factor):
     assert run.threshold[-1] == pytest.approx(factor / 0.01)
 
 
+@pytest.mark.parametrize("scale", [1, 1e-30, 1e25])
+def test_single_precision_never_shows_in_the_sharpness(scale):
+    inputs = scale * np.random.default_rng(0).normal(size=(60, 1_200))
+    loss = Network([1_200, 1], bias=False).loss(Dataset(inputs, inputs[:, :1]))
+    found = sharpness(loss, np.zeros(1_200), tol=1e-10)
+    assert found.converged
+    assert found.value == pytest.approx(np.linalg.norm(inputs, 2) ** 2 / 60, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("idle", [20, 1_100])
+def test_tracking_sees_an_unrelated_direction_overtake(idle):
+    # Each row has its own input, so the Hessian is diagonal. Only the second entry changes: it rises past the first.
+    inputs, targets = np.eye(2, 2 + idle) * [[1], [1.1]], [[0], [0]]
+    loss = Network([2 + idle, 1], "tanh", bias=False).loss(Dataset(inputs, targets))
+    training, start = Training(loss, Euler()), 0.5 * np.eye(2 + idle)[1]
+    path = simulate(training, start, 0.1, steps=80, record_every=1).path
+    expected = [max(0.5, loss.hvp(w, np.eye(2 + idle)[1])[1]) for w in path]
+    assert expected[0] == 0.5 < 0.6 < expected[-1]
+    assert track(training, start, 0.1, steps=80).sharpness == pytest.approx(expected, rel=1e-2)
+
+
 def test_a_run_that_blows_up_says_why():
     loss, w = digits(100, [20], "relu")
     assert "blows up: at step 0" in track(Training(loss, Euler()), w, 5.0, steps=200).headline
