@@ -23,6 +23,7 @@ from symbolic.loss import Params
 from symbolic.readings.trees import map_tree
 
 EDGE = 0.98  # of the threshold
+_STAYS = 0.75  # of the threshold, as the median from the edge on
 _MEASUREMENTS = 100
 _CHECK_EVERY = 34  # measurements, counted back from the last
 
@@ -70,6 +71,10 @@ class Track(Result):
         if self.outcome is Outcome.DIVERGED:
             return f"{method} blows up: at step {self.edge:,} {met}."
         ratio = np.median((self.sharpness / self.threshold)[index:])
+        if ratio < _STAYS:
+            return (
+                f"{method} does not stay at the edge of stability: at step {self.edge:,} {met}, but it ends at {last}."
+            )
         return (
             f"{method} reaches the edge of stability at step {self.edge:,}, where {met}. "
             f"From then on their median ratio is {ratio:.2f}."

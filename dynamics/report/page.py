@@ -13,8 +13,7 @@ from dynamics.report.columns import columns_sentence
 from dynamics.report.findings import findings, glossary
 from dynamics.report.mathml import mathml
 from dynamics.report.study import Study
-from dynamics.report.summary import TRAINED, bound_cells, bound_notes, opening, update
-from integrators.contract import label
+from dynamics.report.summary import TRAINED, bound_cells, bound_notes, opening, update, update_title
 
 MAX_DERIVED_WEIGHTS = 100
 
@@ -49,7 +48,7 @@ def page(study: Study) -> str:
     )
     environment.filters["math"] = lambda expression: Markup(mathml(expression))
     shared = {"study": study, "opening": opening(study), "columns": columns_sentence(study)}
-    shared |= {"method": label(study.methods[0]), "update": update(study)}
+    shared |= {"update": (equations := update(study)), "update_title": update_title(study, equations)}
     if study.is_large:
         pictures = {index: _picture(run, str(run)) for index, run in enumerate(study.tracks)}
         return environment.get_template("page.html").render(shared, pictures=pictures, trained=TRAINED)

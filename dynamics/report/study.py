@@ -157,10 +157,10 @@ class Study:
             return f"{self.leading.headline} on the {self.leading.point.title} {self.leading.point.place}."
         if len(headlines) == 1:
             return f"{self.leading.headline}."
-        return (
-            f"{self.leading.headline}. That is at the flattest minimum found with loss "
-            f"{show(self.leading.point.loss)}; each minimum has its own bound."
-        )
+        point = self.leading.point
+        flattest = f"the flattest minimum found with loss {show(point.loss)}"
+        where = show(point.weights) if self.leading.parameters else flattest
+        return f"{self.leading.headline}. That is at {where}; each minimum has its own bound."
 
     @cached_property
     def dt(self) -> Any:
@@ -196,7 +196,7 @@ class Study:
 
     @property
     def _affordable_steps(self) -> float:
-        work = self.loss.objective.rows * self.loss.size**2 * max(1, len(self.starts) / 8)
+        work = self.loss.objective.rows * self.loss.size**2 * max(1 / 3, len(self.starts) / 8)
         return min(max(4e8 / work, 50), 2e5)
 
     def time_for(self, method: Method) -> float:

@@ -28,6 +28,11 @@ def section(title: str, *parts: object) -> str:
     return f"{title}\n" + textwrap.indent("\n".join(map(str, parts)), "  ")
 
 
+def _brief(bound: sympy.Expr) -> str:
+    """A table is for comparing, so a long closed form becomes a decimal."""
+    return show(float(bound)) if bound.is_number and len(show(bound)) > 12 else show(bound)
+
+
 def bound_cell(result: Stability | str) -> str:
     if isinstance(result, str):
         return "rests elsewhere"
@@ -37,7 +42,7 @@ def bound_cell(result: Stability | str) -> str:
         return f"Δt < {show(result.max_dt_along)}"
     if result.max_dt is None or not isinstance(result.stable_dt, sympy.Interval):
         return show_set(result.stable_dt)
-    return "every Δt" if result.max_dt == sympy.oo else f"Δt < {show(result.max_dt)}"
+    return "every Δt" if result.max_dt == sympy.oo else f"Δt < {_brief(result.max_dt)}"
 
 
 def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[list[str]]]:
@@ -46,7 +51,11 @@ def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[l
         return point.place if point.equations or len(point.weights) <= 4 else f"sharpness {show(point.sharpness)}"
 
     header = ["at the minimum", "loss", *map(label, study.methods)]
-    return header, [[place(bounds), show(bounds.point.loss), *map(bound_cell, bounds.results)] for bounds in rows]
+    cells = [[place(bounds), show(bounds.point.loss), *map(bound_cell, bounds.results)] for bounds in rows]
+    conditions = [sympy.And(*(r.valid_if for r in bounds.results if isinstance(r, Stability))) for bounds in rows]
+    if all(condition == sympy.true for condition in conditions):
+        return header, cells
+    return [*header, "if"], [[*row, show(x) * (x != sympy.true)] for row, x in zip(cells, conditions, strict=True)]
 
 
 def bound_notes(study: Study) -> list[str]:
@@ -79,6 +88,11 @@ def update(study: Study) -> Equations:
     return study.training.rule
 
 
+def update_title(study: Study, equations: Equations) -> str:
+    uses_f = any(equation.atoms(sympy.core.function.AppliedUndef) for equation in equations)
+    return f"Update by {label(study.methods[0])}{', with f = -∇U' * uses_f}"
+
+
 def fixed_points_text(study: Study) -> str:
     parts = [section("Fixed points", study.points, "", paragraph(glossary(study)))]
     return "\n\n".join([*parts, *(section(finding.title, finding.text) for finding in findings(study))])
@@ -86,12 +100,11 @@ def fixed_points_text(study: Study) -> str:
 
 def summary(study: Study) -> str:
     equations = update(study)
-    uses_f = any(equation.atoms(sympy.core.function.AppliedUndef) for equation in equations)
     shown = [*map(text, equations[:24]), *["…"] * (len(equations) > 24)]
     parts = [
         "\n".join(map(paragraph, opening(study))),
         section("Loss", study.loss.objective, *map(paragraph, columns_sentence(study))),
-        section(f"Update by {label(study.methods[0])}{', with f = -∇U' * uses_f}", *shown),
+        section(update_title(study, equations), *shown),
     ]
     if study.is_large:
         runs = (section(f"A run at Δt = {run.settings['dt']}", run) for run in study.tracks)

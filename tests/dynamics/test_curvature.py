@@ -136,6 +136,12 @@ def test_tracking_sees_an_unrelated_direction_overtake(idle):
     assert track(training, start, 0.1, steps=80).sharpness == pytest.approx(expected, rel=1e-2)
 
 
+def test_a_catapult_is_not_said_to_stay_at_the_edge():
+    run = track(Training(Loss("(a*b)^2/2"), Euler()), [0.01, 2], 0.85, steps=100)
+    assert run.edge == 0 and run.sharpness[-1] < 0.75 * run.threshold[-1]
+    assert "does not stay at the edge" in run.headline
+
+
 def test_a_run_that_blows_up_says_why():
     loss, w = digits(100, [20], "relu")
     assert "blows up: at step 0" in track(Training(loss, Euler()), w, 5.0, steps=200).headline
