@@ -2,6 +2,7 @@
 
 from symbolic.data.dataset import Dataset
 from symbolic.data.gates import gate
+from symbolic.formulas.printing import typeset
 from symbolic.loss import Loss
 from symbolic.networks.activations import activation, elu, leaky_relu, logistic, softplus
 from symbolic.networks.network import Network
@@ -19,4 +20,5 @@ __all__ = [
     "leaky_relu",
     "logistic",
     "softplus",
+    "typeset",
 ]

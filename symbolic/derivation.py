@@ -8,7 +8,7 @@ import sympy
 
 from symbolic.formulas.names import name_of, symbols_by_name
 from symbolic.formulas.objective import FormulaObjective
-from symbolic.formulas.printing import latex, text
+from symbolic.formulas.printing import Typeset, aligned, aligned_equation, text
 from symbolic.networks.backpropagation import NetworkObjective
 from symbolic.networks.elementwise import Elementwise
 from symbolic.readings.expressions import ExpressionOps
@@ -26,7 +26,7 @@ class Section(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Derivation:
+class Derivation(Typeset):
     """Titled groups of equations. `str()` gives text and `.latex` an `align*` environment."""
 
     sections: tuple[Section, ...]
@@ -38,19 +38,23 @@ class Derivation:
                 return section.equations
         raise KeyError(title)
 
+    def only(self, *titles: str) -> "Derivation":
+        """The sections whose titles start with one of these."""
+        for title in titles:
+            if not any(section.title.startswith(title) for section in self.sections):
+                known = "; ".join(section.title for section in self.sections)
+                raise ValueError(f"No section's title starts with {title!r}; the titles are: {known}.")
+        return Derivation(tuple(section for section in self.sections if section.title.startswith(titles)))
+
     @property
     def latex(self) -> str:
         lines = []
         for title, equations in self.sections:
-            lines.append(rf"&\text{{{title}}}")
-            lines += [f"{latex(equation.lhs)} &= {latex(equation.rhs)}" for equation in equations]
-        return "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}"
+            lines += [rf"&\textbf{{{title}}}", *map(aligned_equation, equations)]
+        return aligned(lines)
 
     def __repr__(self) -> str:
         return "\n\n".join("\n  ".join([title, *map(text, equations)]) for title, equations in self.sections)
-
-    def _repr_latex_(self) -> str:
-        return self.latex
 
 
 class Mean(sympy.Function):  # type: ignore[misc]

@@ -13,19 +13,18 @@ from dynamics.results import dt
 from integrators.contract import Method
 from symbolic import Loss
 from symbolic.formulas.names import name_of, symbols_by_name
-from symbolic.formulas.printing import latex, text
+from symbolic.formulas.printing import Typeset, aligned, aligned_equation, text
 from symbolic.readings.expressions import ExpressionOps, exactly, is_condition
 from symbolic.readings.ops import MAX_ITERATIONS, T, Value
 from symbolic.readings.trees import leaves, refill, scalars, vector
 
 
-class Equations(tuple[sympy.Eq, ...]):
+class Equations(Typeset, tuple[sympy.Eq, ...]):
     """Equations in the order in which a step works through them. `w_next` is the new `w`."""
 
     @property
     def latex(self) -> str:
-        lines = [f"{latex(equation.lhs)} &= {latex(equation.rhs)}" for equation in self]
-        return "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}"
+        return aligned(map(aligned_equation, self))
 
     def explicit(self) -> list[sympy.Expr]:
         """The new state and weights with every stage written out."""
@@ -38,9 +37,6 @@ class Equations(tuple[sympy.Eq, ...]):
 
     def __repr__(self) -> str:
         return "\n".join(map(text, self))
-
-    def _repr_latex_(self) -> str:
-        return self.latex
 
 
 class _Writer(ExpressionOps):

@@ -1,5 +1,6 @@
 """Rows of inputs with their targets."""
 
+import html
 import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -12,8 +13,11 @@ import sympy
 from symbolic.data.tables import read_table
 from symbolic.formulas.names import substitute
 from symbolic.formulas.numbers import exact, floats
+from symbolic.formulas.printing import text
 
 _WRITTEN_NUMBER = re.compile(r"\s*[-+]?[0-9.]+([eE][-+]?[0-9]+|/[0-9]+)?\s*")
+_SHOWN_ROWS = 16
+_SHOWN_COLUMNS = 12
 
 
 class Dataset:
@@ -97,8 +101,26 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.table)
 
+    def __getitem__(self, rows: Any) -> "Dataset":
+        """One row, a slice, a list of rows or a mask. A loop over a dataset gives each sample alone."""
+        chosen = np.atleast_1d(np.arange(len(self))[rows])
+        return Dataset(self.inputs[chosen], self.targets[chosen], self.input_names, self.target_names, self.classes)
+
     def __repr__(self) -> str:
-        return f"Dataset({len(self)} rows: {', '.join(self.input_names)} → {', '.join(self.target_names)})"
+        rows = f"{len(self)} row{'s' * (len(self) > 1)}"
+        return f"Dataset({rows}: {', '.join(self.input_names)} → {', '.join(self.target_names)})"
+
+    def _repr_html_(self) -> str | None:
+        """A small dataset shows in Jupyter as its table."""
+        if len(self) > _SHOWN_ROWS or self.table.shape[1] > _SHOWN_COLUMNS:
+            return None
+        header = "".join(f"<th>{html.escape(name)}</th>" for name in self.input_names + self.target_names)
+        rows = ("".join(f"<td>{html.escape(_written(entry))}</td>" for entry in row) for row in self.table)
+        return "<table>" + "".join(f"<tr>{cells}</tr>" for cells in (header, *rows)) + "</table>"
+
+
+def _written(entry: Any) -> str:
+    return f"{entry:g}" if isinstance(entry, float) else text(entry)
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

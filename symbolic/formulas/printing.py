@@ -1,9 +1,12 @@
 """Formulas as a person writes them: one line of text, or LaTeX."""
 
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import sympy
+from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
 _INDEXED = re.compile(r"([A-Za-z]+)(\d+)((?:_\d+)+)")
@@ -52,11 +55,71 @@ def indices(symbol: sympy.Symbol) -> tuple[str, str, list[str]] | None:
     return (found[1], found[2], found[3].split("_")[1:]) if found else None
 
 
-def latex(expression: Any) -> str:
-    names = {}
-    for symbol in expression.atoms(sympy.Symbol) if hasattr(expression, "atoms") else ():
+class _Latex(LatexPrinter):  # type: ignore[misc]
+    def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
         if symbol.name == "dt":
-            names[symbol] = r"\Delta t"
-        elif parts := indices(symbol):
-            names[symbol] = f"{{{sympy.latex(sympy.Symbol(parts[0]))}^{{({parts[1]})}}_{{{','.join(parts[2])}}}}}"
-    return str(sympy.latex(expression, symbol_names=names))
+            return r"\Delta t"
+        if (stem := symbol.name.removesuffix("_next")) not in ("", symbol.name):
+            return rf"{{{self._print(sympy.Symbol(stem))}}}_{{\,\mathrm{{next}}}}"
+        if parts := indices(symbol):
+            return f"{{{self._print(sympy.Symbol(parts[0]))}^{{({parts[1]})}}_{{{','.join(parts[2])}}}}}"
+        return str(super()._print_Symbol(symbol, style))
+
+    def _print_Float(self, number: sympy.Float) -> str:
+        return str(super()._print_Float(sympy.Float(number, 6)))
+
+    def _print_float(self, number: float) -> str:
+        return self._print_Float(sympy.Float(number))
+
+    def _print_ndarray(self, array: Any) -> str:
+        return str(self._print(sympy.Matrix(array) if array.ndim == 2 else tuple(array)))
+
+
+def latex(expression: Any) -> str:
+    return str(_Latex().doprint(expression))
+
+
+def aligned(lines: Iterable[str]) -> str:
+    """Lines of LaTeX, lined up at their `&`."""
+    return "\\begin{align*}\n" + " \\\\\n".join(lines) + "\n\\end{align*}"
+
+
+def aligned_equation(equation: sympy.Eq) -> str:
+    return f"{latex(equation.lhs)} &= {latex(equation.rhs)}"
+
+
+class Typeset:
+    """Shows in Jupyter as its `latex`."""
+
+    @property
+    def latex(self) -> str:
+        raise NotImplementedError
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"  # some viewers look for mathematics only between dollars
+
+
+@dataclass(frozen=True)
+class Formulas(Typeset):
+    """Values, one a line, each with its name or with none."""
+
+    lines: tuple[tuple[str, Any], ...]
+
+    @property
+    def latex(self) -> str:
+        return aligned(_line(name, value) for name, value in self.lines)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name} = " * bool(name) + text(value) for name, value in self.lines)
+
+
+def _line(name: str, value: Any) -> str:
+    if name:
+        return (name if len(name) == 1 else rf"\text{{{name}}}") + f" &= {latex(value)}"
+    return aligned_equation(value) if isinstance(value, sympy.Eq) else f"& {latex(value)}"
+
+
+def typeset(*values: Any, **named: Any) -> Formulas:
+    """Formulas for Jupyter in the derivation's notation, with Δt and indexed weights: `typeset(U=loss.expr)`."""
+    lines = [("", value) for value in values] + [(name.replace("_", " "), value) for name, value in named.items()]
+    return Formulas(tuple(lines))

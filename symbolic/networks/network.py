@@ -11,13 +11,15 @@ import sympy
 
 from symbolic.data.dataset import Dataset
 from symbolic.formulas.names import name_of, symbols_by_name
-from symbolic.formulas.numbers import Floats, floats, whole
-from symbolic.loss import Loss, evaluate
+from symbolic.formulas.numbers import Floats, exact, floats, whole
+from symbolic.loss import MAX_SYMBOLIC_TERMS, Loss, evaluate
 from symbolic.networks.activations import Softmax, activation
 from symbolic.networks.backpropagation import NetworkObjective, outputs
 from symbolic.networks.costs import cost_after
 from symbolic.networks.layers import Layer
 from symbolic.networks.penalties import Penalty
+from symbolic.readings.expressions import ExpressionOps
+from symbolic.readings.trees import vector
 
 MAX_WEIGHTS = 10_000_000
 MAX_LAYERS = 100
@@ -55,6 +57,10 @@ class Network:
     def weights(self) -> tuple[sympy.Symbol, ...]:
         return tuple(symbol for layer in self.layers for symbol in layer.symbols())
 
+    @property
+    def _parameters(self) -> dict[str, sympy.Symbol]:
+        return symbols_by_name(symbol for layer in self.layers for symbol in layer.activation.parameters)
+
     def loss(self, data: Dataset, cost: Any = "half_squared_error", penalty: Penalty | None = None) -> Loss:
         """U = the mean of the cost over the data's rows, plus the penalty."""
         widths = (data.inputs.shape[1], data.targets.shape[1])
@@ -75,12 +81,26 @@ class Network:
     def outputs(self, weights: Any, inputs: Any, params: Mapping[Any, Any] | None = None) -> Floats:
         """The network's outputs, one row for each row of inputs."""
         rows = floats(inputs.inputs if isinstance(inputs, Dataset) else inputs, "the inputs")
-        known = symbols_by_name(symbol for layer in self.layers for symbol in layer.activation.parameters)
+        known = self._parameters
         needed = {key: value for key, value in (params or {}).items() if name_of(key) in known}
         matrix = rows.reshape(-1, self.sizes[0])
         return evaluate(
             lambda ops, w: outputs(self.layers, ops, w, matrix), [weights], self.size, known.values(), needed
         )
+
+    def output_formulas(self, weights: Sequence[Any], inputs: Any) -> sympy.ImmutableMatrix:
+        """As `outputs`, in SymPy. Weights and inputs may hold symbols, such as the network's own `.weights`."""
+        rows = np.array(inputs.inputs if isinstance(inputs, Dataset) else inputs, dtype=object, ndmin=2)
+        w = vector(map(exact, getattr(weights, "weights", weights)))
+        if len(w) != self.size or rows.shape[1:] != self.sizes[:1]:
+            raise ValueError(
+                f"The network has {self.size} weight(s) and {self.sizes[0]} input(s), not {len(w)} and "
+                f"{rows.shape[-1]}; give one value or symbol for each."
+            )
+        if self.size * len(rows) > MAX_SYMBOLIC_TERMS:
+            raise ValueError(f"Formulas take up to {MAX_SYMBOLIC_TERMS:,} weights × rows; use .outputs for numbers.")
+        ops = ExpressionOps(self._parameters)
+        return sympy.ImmutableMatrix(outputs(self.layers, ops, w, np.frompyfunc(exact, 1, 1)(rows)))
 
     def initial_weights(
         self, scheme: str = "glorot", *, seed: int = 0, scale: float = 1.0, count: int | None = None

@@ -109,3 +109,20 @@ def test_columns_are_chosen_by_name(tmp_path):
 def test_doubtful_files_are_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+def test_rows_of_a_dataset_are_datasets():
+    data = Dataset([[1, 2], [3, 4], [5, 6]], [0, 1, Fraction(1, 3)], ["u", "v"])
+    assert data[-1].table.tolist() == [[5, 6, sympy.Rational(1, 3)]]
+    assert data[::2].table.tolist() == data[[0, 2]].table.tolist() == data[[True, False, True]].table.tolist()
+    assert repr(data[0]) == "Dataset(1 row: u, v → t)"
+    network, w = Network([2, 1], "tanh"), [0.1, -0.2, 0.3]
+    assert np.mean([network.loss(sample).value(w) for sample in data]) == pytest.approx(network.loss(data).value(w))
+    with pytest.raises(IndexError):
+        data[3]
+
+
+def test_a_small_dataset_shows_as_a_table():
+    shown = Dataset([1.5], [Fraction(1, 3)], ["<b>"])._repr_html_()
+    assert shown == "<table><tr><th>&lt;b&gt;</th><th>t</th></tr><tr><td>3/2</td><td>1/3</td></tr></table>"
+    assert gate("and", 5)._repr_html_() is None

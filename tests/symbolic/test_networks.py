@@ -4,7 +4,7 @@ import sympy
 
 from dynamics import Training, simulate
 from integrators import Euler
-from symbolic import L1, L2, Dataset, Network, activation, gate, logistic, softplus
+from symbolic import L1, L2, Dataset, Network, activation, gate, logistic, softplus, typeset
 from symbolic.derivation import Column, Kronecker, Mean
 from symbolic.networks.activations import ACTIVATIONS
 from tests.problems import XOR, starts
@@ -201,3 +201,34 @@ def test_initialisations_are_seeded_and_have_their_variance():
 def test_bad_networks_are_refused(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+def test_output_formulas_agree_with_the_numbers():
+    network, w, rows = Network([2, 2, 2], [softplus("tau"), "softmax"]), starts(1, 12)[0], starts(3, 2)
+    formulas = network.output_formulas(network.weights, rows).xreplace(dict(zip(network.weights, w, strict=True)))
+    [tau] = formulas.free_symbols
+    assert np.array(formulas.subs(tau, 2), dtype=float) == pytest.approx(network.outputs(w, rows, {"tau": 2}))
+    x = sympy.Symbol("x")
+    assert Network([1, 1], "tanh").output_formulas([0.9, 0], [x])[0] == sympy.tanh(9 * x / 10)
+    with pytest.raises(ValueError, match="12 weight"):
+        network.output_formulas([1], rows)
+
+
+def test_a_part_of_a_derivation():
+    part = XOR.derivation.only("Backward", "Residual")
+    assert [title.split()[0] for title, _ in part.sections] == ["Residual:", "Backward", "Backward"]
+    assert part["Backward"] == XOR.derivation["Backward"]
+    with pytest.raises(ValueError, match="the titles are: Forward pass"):
+        XOR.derivation.only("Sideways")
+
+
+def test_typeset_formulas_use_the_derivations_notation():
+    bias, step = XOR.weights[-1], sympy.Symbol("dt")
+    shown = typeset(sympy.Eq(sympy.Symbol("w_next"), step), U=(bias, 0.123456789), largest_step=np.eye(1))
+    assert shown.latex.splitlines()[1:-1] == [
+        r"{w}_{\,\mathrm{next}} &= \Delta t \\",
+        r"U &= \left( {b^{(2)}_{1}}, \  0.123457\right) \\",
+        r"\text{largest step} &= \left[\begin{matrix}1.0\end{matrix}\right]",
+    ]
+    assert shown._repr_latex_() == f"$${shown.latex}$$"
+    assert repr(typeset(step**2, U=bias)) == "Δt^2\nU = b2_1"
