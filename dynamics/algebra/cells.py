@@ -211,6 +211,7 @@ def is_positive(expression: sympy.Expr) -> sympy.Basic:
             conditions.append(sympy.Ne(factor.base if factor.is_Pow else factor, 0))
         elif not real.is_positive:
             rest *= -1 if real.is_negative else factor
+    rest = min(rest, sympy.expand(rest), key=sympy.count_ops)
     return sympy.And(*conditions, (rest > 0).canonical if rest.free_symbols else rest > 0)
 
 

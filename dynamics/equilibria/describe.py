@@ -287,7 +287,7 @@ def _conditional_point(loss: Loss, point: Sequence[sympy.Expr], value: sympy.Exp
         *(
             sympy.Ne(x, 0)
             for x in nonzero
-            if not x.xreplace(twins).is_nonzero and not any(sympy.cancel(x / p).is_number for p in positive)
+            if not x.xreplace(twins).is_nonzero and not any(sympy.cancel(p / x).is_polynomial() for p in positive)
         ),
     )
     return FixedPoint(tuple(point), value, spectrum, kind, dimension, Evidence.EXACT, condition=condition)

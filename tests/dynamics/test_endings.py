@@ -216,3 +216,15 @@ def test_separable_is_not_learned():
 @pytest.mark.parametrize("formula", ["exp(-x) + 10^(-13)*x^2", "exp(-x) + 10^(-20)*x^2 + (y - 1)^2"])
 def test_a_slow_approach_to_a_far_minimum_is_no_escape(formula):
     assert fixed_points(Loss(formula)).escapes == ()
+
+
+def test_escapes_print_as_sentences():
+    found = escapes(Loss("exp(-w)"), [0])
+    assert repr(found) == str(found[0])
+    assert repr(escapes(Loss("w^2"), [1])) == "No run was seen to head for infinity."
+
+
+def test_a_region_lists_no_bound_that_another_implies():
+    loss = Network([2, 2, 1], ["clamp", "identity"]).loss(gate("xor"))
+    saturated = linear_region(loss, [2, 2, 2, 2, 2, -2, 1, -1, -1])
+    assert [gap.as_coeff_Add()[0] for gap in saturated.inequalities] == [-1] * 8

@@ -249,3 +249,9 @@ def test_invertible_formulas_keep_their_parameters(formula, expected):
 def test_parameters_without_a_proved_closed_form_are_refused(formula):
     with pytest.raises(ValueError, match="no closed form"):
         fixed_points(Loss(formula, ["x"]))
+
+
+def test_a_condition_says_nothing_twice():
+    m = sympy.Symbol("m")
+    [point] = fixed_points(Network([1, 1], "tanh", bias=False).loss(gate("not", targets=(-m, m))))
+    assert point.place == "(-atanh(m)) if m^2 - 1 < 0"

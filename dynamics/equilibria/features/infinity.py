@@ -56,7 +56,12 @@ class Escape(Result):
         return paragraph(f"{sentence} One such run goes along {show(np.round(self.direction, 2))}.")
 
 
-def escapes(loss: Loss, starts: Any = None, *, seed: int = 0, params: Params = None) -> tuple[Escape, ...]:
+class Escapes(Result, tuple[Escape, ...]):
+    def __str__(self) -> str:
+        return "\n".join(map(str, self)) or "No run was seen to head for infinity."
+
+
+def escapes(loss: Loss, starts: Any = None, *, seed: int = 0, params: Params = None) -> Escapes:
     """The ways in which the flow escapes from the starts (by default random ones), lowest limit first."""
     loss = loss.subs(by_name(params, loss.parameters, complete=True))
     if starts is None:
@@ -70,7 +75,7 @@ def escapes(loss: Loss, starts: Any = None, *, seed: int = 0, params: Params = N
         if not groups or escape.loss - groups[-1][-1].loss > 1e-5 + escape.uncertainty + groups[-1][-1].uncertainty:
             groups.append([])
         groups[-1].append(escape)
-    return tuple(
+    return Escapes(
         replace(
             min(group, key=lambda escape: (escape.law is None, escape.uncertainty)),
             share=len(group) / len(w),

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -161,7 +161,15 @@ def _region(loss: Loss, weights: Sequence[Any]) -> Region:
     )
     value = sympy.Add(*(net.cost(miss) for miss in misses)) / net.rows
     rank = int(np.linalg.matrix_rank(jacobian, tol=1e-9)) if equations else 0
-    return Region(tuple(weights), value, loss.size - rank, tuple(equations), tuple(ops.positive))
+    return Region(tuple(weights), value, loss.size - rank, tuple(equations), _tightest(ops.positive))
+
+
+def _tightest(gaps: Iterable[sympy.Expr]) -> tuple[sympy.Expr, ...]:
+    """Of z > -1 and z > 1, only the second."""
+    least: dict[sympy.Expr, sympy.Expr] = {}
+    for constant, form in (gap.as_coeff_Add() for gap in gaps):
+        least[form] = min(constant, least.get(form, constant))
+    return tuple(form + constant for form, constant in least.items())
 
 
 def solution_regions(loss: Loss) -> SolutionRegions:
