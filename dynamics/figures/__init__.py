@@ -12,7 +12,7 @@ from dynamics.bounds.regions import StabilityMap, StabilityRegion
 from dynamics.curvature.spectrum import Eigenpairs, SpectralDensity
 from dynamics.curvature.tracking import Track
 from dynamics.equilibria.points import FixedPoints
-from dynamics.figures import bounds, curvature, maps, orbits, portraits, runs
+from dynamics.figures import bounds, curvature, decision, maps, orbits, portraits, runs
 from dynamics.maps.attraction import Basins
 from dynamics.maps.trainable import LargestStep, TrainabilityMap
 from dynamics.orbits.branches import Continuation
@@ -33,7 +33,7 @@ SIZE = (7.6, 5.0)
 _DRAWINGS: dict[type, Callable[..., None]] = {
     PhaseLine: portraits.phase_line,
     PhasePlane: portraits.phase_plane,
-    DecisionBoundary: portraits.decision_boundary,
+    DecisionBoundary: decision.boundary,
     FixedPoints: portraits.levels,
     Stability: bounds.unit_circle,
     StabilityRegion: bounds.region,

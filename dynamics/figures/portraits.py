@@ -2,11 +2,9 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import CenteredNorm
 
 from dynamics.equilibria.points import FixedPoints
 from dynamics.figures.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, finish, mark, panel_below
-from dynamics.portraits.decision import DecisionBoundary
 from dynamics.portraits.phase import PhaseLine, PhasePlane
 
 
@@ -95,51 +93,6 @@ def phase_plane(plane: PhasePlane, ax: Axes) -> None:
     ax.set_box_aspect(1)
     sliced = "" if plane.slice_through is None else "\nA slice: the other weights are held, and paths are projected"
     finish(ax, plane.title + sliced, *plane.names)
-
-
-def decision_boundary(result: DecisionBoundary, ax: Axes) -> None:
-    x, y, output = result.x, result.y, np.nan_to_num(result.output)
-    reach = max(abs(output - result.threshold).max(), 1e-6)
-    extent = (x[0], x[-1], y[0], y[-1])
-    ax.imshow(
-        output,
-        origin="lower",
-        extent=extent,
-        aspect="auto",
-        cmap="PuOr_r",
-        norm=CenteredNorm(result.threshold, 2 * reach),
-    )
-    for colour, words in (("#fdc57f", "above"), ("#bfbbda", "below")):
-        ax.fill([], [], color=colour, label=f"output {words} {result.threshold:g}")
-    if output.min() < result.threshold - 1e-9 and output.max() > result.threshold + 1e-9:
-        ax.contour(x, y, output, levels=[result.threshold], colors="black", linewidths=2, linestyles="solid")
-        ax.plot([], [], color="black", lw=2, label="decision boundary")
-    for a, b, c in result.lines:
-        if a or b:
-            foot = -c * np.array([a, b]) / (a * a + b * b)
-            ax.axline(
-                tuple(foot),
-                (foot[0] - b, foot[1] + a),
-                color=BLUE,
-                ls="--",
-                lw=1.2,
-                label="hidden unit's line",
-            )
-    high, size = result.targets > result.threshold, 10 if len(result.targets) < 20 else 4
-    for rows, face, words in ((high, ORANGE, "above"), (~high, "white", "below")):
-        if rows.any():
-            ax.plot(
-                *result.inputs[rows].T,
-                "o" if words == "above" else "s",
-                ls="none",
-                mfc=face,
-                mec="black",
-                ms=size,
-                label=f"target {words}",
-            )
-    ax.set(xlim=extent[:2], ylim=extent[2:])
-    ax.set_box_aspect(1)
-    finish(ax, "What the network has learned", *result.names)
 
 
 def levels(points: FixedPoints, ax: Axes) -> None:

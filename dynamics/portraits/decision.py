@@ -1,4 +1,4 @@
-"""What a network with two inputs has learned."""
+"""What a network has learned, over its two inputs or over two hidden units."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from dynamics.results import Result, show
 from symbolic import Loss
 from symbolic.formulas.names import by_name
-from symbolic.formulas.numbers import Floats
+from symbolic.formulas.numbers import Floats, whole
 from symbolic.loss import Params, weight_array
 from symbolic.networks.backpropagation import NetworkObjective, outputs
 from symbolic.readings.arrays import ArrayOps
@@ -18,7 +18,10 @@ _POINTS = 201
 
 @dataclass(frozen=True, repr=False, eq=False)
 class DecisionBoundary(Result):
-    """`output[j, i]` is at `(x[i], y[j])`. Each hidden unit's line is a·x + b·y + c = 0, as `(a, b, c)`."""
+    """`output[j, i]` is at `(x[i], y[j])`. Each hidden unit's line is a·x + b·y + c = 0, as `(a, b, c)`.
+
+    `inputs` holds the rows as they lie in this plane, and `rows` as they are in the data.
+    """
 
     names: tuple[str, ...]
     x: Floats
@@ -28,31 +31,44 @@ class DecisionBoundary(Result):
     lines: Floats
     inputs: Floats
     targets: Floats
+    rows: Floats
+    layer: int
 
     def __str__(self) -> str:
-        return f"Decision boundary at output {show(self.threshold)}, with {len(self.lines)} hidden units' lines"
+        plane = f"Decision boundary over {' and '.join(self.names)} at output {show(self.threshold)}"
+        return plane + f", with {len(self.lines)} hidden units' lines" * bool(len(self.lines))
 
 
-def has_decision_boundary(loss: Loss) -> bool:
+def has_decision_boundary(loss: Loss, layer: int = 1) -> bool:
+    net = loss.objective
     return (
-        isinstance(loss.objective, NetworkObjective)
-        and loss.objective.data.table.shape[1] == 3
-        and loss.objective.layers[0].inputs == 2
+        isinstance(net, NetworkObjective)
+        and layer in range(1, len(net.layers) + 1)
+        and (net.layers[layer - 1].inputs, net.layers[-1].units) == (2, 1)
     )
 
 
-def decision_boundary(loss: Loss, weights: Any, *, params: Params = None) -> DecisionBoundary:
-    """The output over the plane of inputs. The boundary lies midway between the lowest and highest target."""
-    if not has_decision_boundary(loss):
-        raise ValueError("A decision boundary is drawn for a network with two inputs and one output; give such a loss.")
+def decision_boundary(loss: Loss, weights: Any, *, layer: int = 1, params: Params = None) -> DecisionBoundary:
+    """The output over the plane that `layer` reads: the inputs, or for layer 2 the two hidden units before it.
+
+    The boundary lies midway between the lowest and highest target.
+    """
+    if not has_decision_boundary(loss, layer := whole(layer, "layer")):
+        raise ValueError(
+            f"A decision boundary is drawn for a network with one output and two inputs to layer {layer}; "
+            "give such a loss, or another layer."
+        )
     net = loss.subs(by_name(params, loss.parameters, complete=True)).objective
     assert isinstance(net, NetworkObjective)
     w = weight_array(weights, loss.size).reshape(loss.size)
-    inputs, targets = net.data.numeric_table[:, :2], net.data.numeric_table[:, 2]
-    margins = np.where(np.ptp(inputs, axis=0) > 0, np.ptp(inputs, axis=0), 1) * (0.4 if len(inputs) <= 4 else 0.1)
-    x, y = np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _POINTS).T
+    before, after = net.layers[: layer - 1], net.layers[layer - 1 :]
+    rows, targets = net.data.numeric_table[:, :-1], net.data.numeric_table[:, -1]
     with np.errstate(all="ignore"):
-        output = outputs(net.layers, ArrayOps(), w, np.stack(np.meshgrid(x, y), axis=-1))[..., 0]
-    first = net.layers[0]
-    lines = np.pad(first.block(w), ((0, 0), (0, 1 - first.bias))) if len(net.layers) > 1 else np.empty((0, 3))
-    return DecisionBoundary(net.data.input_names, x, y, output, net.data.threshold, lines, inputs, targets)
+        inputs = outputs(before, ArrayOps(), w, rows)
+        spans = np.ptp(inputs, axis=0)
+        margins = np.where(spans > 1e-9 * abs(inputs).max(axis=0), spans, 1) * (0.4 if len(inputs) <= 4 else 0.1)
+        x, y = np.linspace(inputs.min(axis=0) - margins, inputs.max(axis=0) + margins, _POINTS).T
+        output = outputs(after, ArrayOps(), w, np.stack(np.meshgrid(x, y), axis=-1))[..., 0]
+    lines = np.pad(after[0].block(w), ((0, 0), (0, 1 - after[0].bias))) if len(after) > 1 else np.empty((0, 3))
+    names = ("hidden unit 1", "hidden unit 2") if before else net.data.input_names
+    return DecisionBoundary(names, x, y, output, net.data.threshold, lines, inputs, targets, rows, layer)
