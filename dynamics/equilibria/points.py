@@ -117,4 +117,5 @@ class FixedPoints(Result, Sequence[FixedPoint]):
 
     def __str__(self) -> str:
         listing = [table(*self.cells)] if self.points else []
-        return "\n".join([*listing, paragraph(" ".join([self.headline, *self.notes])), *map(str, self.escapes)])
+        found = "\n".join([*listing, paragraph(" ".join([self.headline, *self.notes]))])
+        return "\n\n".join([found, *map(str, self.escapes)])

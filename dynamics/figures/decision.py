@@ -9,6 +9,7 @@ from dynamics.portraits.decision import DecisionBoundary
 from dynamics.results import show
 
 _MAX_NAMED_ROWS = 8
+_CARD = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 1}  # a line may run behind a label
 
 
 def boundary(result: DecisionBoundary, ax: Axes) -> None:
@@ -44,4 +45,5 @@ def _name_rows(result: DecisionBoundary, ax: Axes) -> None:
     leaders = (abs(scaled[:, None] - scaled).max(axis=-1) < 0.08).argmax(axis=1)
     for leader in np.unique(leaders):
         names = "\n".join(show(row, digits=3) for row in result.rows[leaders == leader])
-        ax.annotate(names, result.inputs[leader], (0, 9), textcoords="offset points", ha="center", fontsize=9)
+        x, y = result.inputs[leader]
+        ax.annotate(names, (x, y), (0, 9), textcoords="offset points", ha="center", fontsize=9, bbox=_CARD)

@@ -54,7 +54,9 @@ def gate(
         raise ValueError(f"This gate has {count} input(s), not {inputs}; leave the number of inputs out.")
     levels = _levels(encoding, "encoding")
     answers = levels if targets is None else _levels(targets, "targets")
-    return Dataset(list(itertools.product(levels, repeat=count)), [answers[truth] for truth in truths])
+    return Dataset(
+        list(itertools.product(levels, repeat=count)), [answers[truth] for truth in truths], target_names=["y"]
+    )
 
 
 def _truths(name: str | Sequence[Any], inputs: int) -> list[bool]:

@@ -66,10 +66,15 @@ class _Latex(LatexPrinter):  # type: ignore[misc]
         return str(super()._print_Symbol(symbol, style))
 
     def _print_Float(self, number: sympy.Float) -> str:
-        return str(super()._print_Float(sympy.Float(number, 6)))
+        return str(super()._print_Float(sympy.Float(str(number), 6)))  # by its digits, which may be fewer
 
-    def _print_float(self, number: float) -> str:
-        return self._print_Float(sympy.Float(number))
+    _print_float = _print_Float
+
+    def _print_Derivative(self, derivative: sympy.Derivative) -> str:
+        # SymPy takes the rate of a column of weights for a partial derivative.
+        is_rate = isinstance(derivative.variables[0], sympy.Dummy)
+        written = str(super()._print_Derivative(derivative))
+        return written.replace(r"\partial", "d") if is_rate else written
 
     def _print_ndarray(self, array: Any) -> str:
         return str(self._print(sympy.Matrix(array) if array.ndim == 2 else tuple(array)))
@@ -110,12 +115,19 @@ class Formulas(Typeset):
         return aligned(_line(name, value) for name, value in self.lines)
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name} = " * bool(name) + text(value) for name, value in self.lines)
+        return "\n".join(
+            f"{name}{': ' if _is_statement(value) else ' = '}" * bool(name) + text(value) for name, value in self.lines
+        )
+
+
+def _is_statement(value: Any) -> bool:
+    return isinstance(value, sympy.Rel | sympy.And | sympy.Or)
 
 
 def _line(name: str, value: Any) -> str:
     if name:
-        return (name if len(name) == 1 else rf"\text{{{name}}}") + f" &= {latex(value)}"
+        sign = ":" if _is_statement(value) else "="
+        return (name if len(name) == 1 else rf"\text{{{name}}}") + f" &{sign} {latex(value)}"
     return aligned_equation(value) if isinstance(value, sympy.Eq) else f"& {latex(value)}"
 
 

@@ -231,4 +231,6 @@ def test_typeset_formulas_use_the_derivations_notation():
         r"\text{largest step} &= \left[\begin{matrix}1.0\end{matrix}\right]",
     ]
     assert shown._repr_latex_() == f"$${shown.latex}$$"
-    assert repr(typeset(step**2, U=bias)) == "Δt^2\nU = b2_1"
+    assert repr(typeset(step**2, U=bias, stable=step < 2)) == "Δt^2\nU = b2_1\nstable: Δt < 2"
+    assert "0.8664 " in typeset(sympy.Float("0.8664", 4) * step).latex
+    assert "partial" not in XOR.derivation.latex

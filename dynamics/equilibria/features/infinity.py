@@ -58,7 +58,7 @@ class Escape(Result):
 
 class Escapes(Result, tuple[Escape, ...]):
     def __str__(self) -> str:
-        return "\n".join(map(str, self)) or "No run was seen to head for infinity."
+        return "\n\n".join(map(str, self)) or "No run was seen to head for infinity."
 
 
 def escapes(loss: Loss, starts: Any = None, *, seed: int = 0, params: Params = None) -> Escapes:
