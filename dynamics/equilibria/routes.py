@@ -79,7 +79,7 @@ def _find(loss: Loss, box: Box | None, seconds: float, seed: int) -> FixedPoints
     searched = FixedPoints(
         tuple(searched_points(loss, box, seed)),
         False,
-        (*notes, f"The numerical ones come from a search with {len(starts_for(loss, box, seed)):,} starts."),
+        (*notes, f"These come from a search with {len(starts_for(loss, box, seed)):,} starts."),
     )
     if not loss.has_kinks and is_piecewise_linear(loss):
         searched = replace(searched, points=tuple(with_equations(loss, p) if p.dimension else p for p in searched))
@@ -106,11 +106,7 @@ def _certified(loss: Loss, searched: FixedPoints, seconds: float) -> FixedPoints
         return tuple(certify(loss, enclosures, point) if _is_regular(point) else point for point in searched)
 
     hint = ("Give a box to get a proof that none is missing in it.",) * (loss.size <= 4)
-    return replace(
-        searched,
-        points=within(seconds, proved),
-        notes=(*searched.notes[:-1], searched.notes[-1].replace("The numerical ones", "They"), *hint),
-    )
+    return replace(searched, points=within(seconds, proved), notes=(*searched.notes, *hint))
 
 
 def _proved(loss: Loss, box: Box, searched: FixedPoints, seconds: float) -> FixedPoints:

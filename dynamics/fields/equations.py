@@ -168,8 +168,11 @@ def stage_equations(
     ]
     state = refill(start, scalars(symbols))
     step = method.step(field, w, state, dt)
-    for old, new in zip(scalars((state, w)), scalars((step.state, step.w)), strict=True):
-        ops.write(ops.symbol(f"{old}_next"), new)
+    named: dict[sympy.Expr, sympy.Symbol] = {}  # so that the weights' update speaks of the new state
+    for old, new in zip(scalars((state, w)), map(_as_number, scalars((step.state, step.w))), strict=True):
+        name = ops.write(ops.symbol(f"{old}_next"), new.xreplace(named))
+        if new.is_Add:
+            named[new] = name
     return Equations(_without_aliases(ops.equations, w))
 
 

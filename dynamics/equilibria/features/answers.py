@@ -21,6 +21,7 @@ from symbolic.readings.arrays import ArrayOps
 _TIE = 1e-9
 _MAX_EXACT_ROWS = 256
 _LISTED_ROWS = 32
+_LISTED_INPUTS = 8
 
 
 class Answer(Word):
@@ -53,13 +54,14 @@ class Learning(Result):
         return ", ".join(f"{self.answers.count(answer)} {answer}" for answer in Answer if answer in self.answers)
 
     def __str__(self) -> str:
+        wide = self.inputs.shape[1] > _LISTED_INPUTS
         rows = [
-            [show(tuple(x)), show(y), answer]
-            for x, y, answer in zip(self.inputs, self.outputs, self.answers, strict=True)
+            [str(number) if wide else show(tuple(x)), show(y), answer]
+            for number, (x, y, answer) in enumerate(zip(self.inputs, self.outputs, self.answers, strict=True), 1)
         ]
         rows = rows if len(rows) <= _LISTED_ROWS else [row for row in rows if row[2] != Answer.RIGHT][:_LISTED_ROWS]
         verdict = f"Of the rows, {self.score}. They are {'' if self.separable else 'not '}linearly separable."
-        return "\n".join([*([table(("inputs", "output", "answer"), rows)] if rows else []), verdict])
+        return "\n".join([*([table(("row" if wide else "inputs", "output", "answer"), rows)] if rows else []), verdict])
 
 
 def is_two_valued(loss: Loss) -> bool:
