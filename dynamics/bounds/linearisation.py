@@ -25,6 +25,16 @@ _LATE = sympy.Dummy("step", positive=True)  # a step counter, after very many st
 NOT_LINEAR = "its step has no linearisation at a fixed point"
 
 
+def _leading(gap: sympy.Expr) -> sympy.Expr:
+    """What has the sign of `gap` at every small enough distance."""
+    if gap.free_symbols == {_EPSILON}:
+        with suppress(ValueError):  # a ratio of polynomials, which expanding it as an expression takes seconds to find
+            ratio = sympy.QQ.frac_field(_EPSILON).from_sympy(gap)
+            return sympy.QQ.to_sympy(ratio.numer.terms()[-1][1] / ratio.denom.terms()[-1][1]) if ratio else sympy.S.Zero
+    gap = sympy.cancel(gap)
+    return gap.as_leading_term(_EPSILON) if gap != 0 else gap
+
+
 class _NearRest(ExpressionOps):
     """Branches are taken as they are for every small enough distance."""
 
@@ -32,9 +42,7 @@ class _NearRest(ExpressionOps):
 
     def holds(self, condition: Value) -> bool:
         if isinstance(condition, sympy.Rel):
-            gap = sympy.cancel(condition.lhs - condition.rhs)
-            leading = gap.as_leading_term(_EPSILON) if gap != 0 else gap
-            condition = condition.func(sympy.factor(leading), 0)
+            condition = condition.func(sympy.factor(_leading(condition.lhs - condition.rhs)), 0)
         elif isinstance(condition, Boolean) and condition.args:
             condition = condition.func(*map(self.holds, condition.args))
         if condition not in (True, False):
