@@ -157,7 +157,7 @@ class Stability(Result):
         if self.adaptive:
             return f"{self.method} chooses its own steps; fixed, they would be stable for {show_set(self.stable_dt)}"
         stable = self.stable_dt if self.max_dt_along is None else sympy.Interval.open(0, self.max_dt_along)
-        sentence = f"{self.method} {self._settles} for {show_set(stable)}"
+        sentence = f"{self.method} {self._settles} for {_show_cases(stable)}"
         if self.valid_if is not sympy.true:
             sentence += f", if {text(self.valid_if)}"
         if self.fastest_dt is not None and self.max_dt_along is None:
@@ -179,6 +179,17 @@ class Stability(Result):
         if self.crossing:
             lines.append(f"  at the bound a multiplier leaves the unit circle {self.crossing}")
         return "\n".join([*lines, f"  evidence     {self.evidence}", *(f"  {note}" for note in self.notes)])
+
+
+def _show_cases(stable: sympy.Set) -> str:
+    """A bound that has several formulas is given case by case."""
+    if not isinstance(stable, sympy.Interval) or not isinstance(stable.end, sympy.Piecewise):
+        return show_set(stable)
+    return ", and for ".join(
+        f"{show_set(sympy.Interval.open(0, end))} {'otherwise' if case is sympy.true else f'if {text(case)}'}"
+        for end, case in stable.end.args
+        if end != 0
+    )
 
 
 def _at_step(values: sympy.Set, step: sympy.Expr) -> sympy.Set:

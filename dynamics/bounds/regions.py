@@ -45,8 +45,20 @@ class StabilityMap(Result):
     dt: Floats
     radius: Floats
 
+    @property
+    def fastest(self) -> tuple[float, float, float]:
+        """The grid's best value of the parameter, its Δt, and the factor by which the error shrinks each step there."""
+        j, i = np.unravel_index(np.argmin(self.radius), self.radius.shape)
+        return float(self.values[i]), float(self.dt[j]), float(self.radius[j, i])
+
     def __str__(self) -> str:
-        return f"{self.method} over Δt and {self.name}: stable on {np.mean(self.radius < 1):.0%} of the plane shown"
+        value, step, rate = self.fastest
+        if rate >= 1:
+            return f"{self.method} is unstable over all of this plane of Δt and {self.name}."
+        return (
+            f"{self.method} is fastest near {self.name} = {value:.2g}, Δt = {step:.2g}, "
+            f"where the error shrinks by a factor of {rate:.2g} a step."
+        )
 
 
 def _full_batch(training: Training, at: Any, params: Params) -> tuple[Any, FullBatch]:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dynamics import Training, dt, fixed_points, simulate, stability, stability_map, stability_region
-from integrators import RK4, BackwardEuler, Euler, Momentum
+from integrators import RK4, BackwardEuler, Euler, Momentum, TwoGradient
 from symbolic import Dataset, Loss, Network, gate
 from tests.problems import (
     AND,
@@ -190,3 +190,15 @@ def test_a_range_that_stays_a_condition_has_the_step_put_in():
     values = stability(Training(Loss("exp(c)*x^2/2", ["x"]), Euler()), [0]).stable_range("c", dt=3)
     assert not values.has(dt)
     assert -0.41 in values and -0.4 not in values  # log(2/3) lies between
+
+
+def test_a_bound_with_several_formulas_is_told_case_by_case():
+    result = stability(Training(Loss("w^2/2"), TwoGradient(sympy.Symbol("eta"))), [0])
+    assert "0 < Δt < 2/(1 - eta) if " in result.headline
+    assert result.headline.endswith(", and for 0 < Δt < 1/eta if eta > 1/3")
+
+
+def test_a_map_finds_heavy_balls_best_setting():
+    rates = stability_map(Training(Loss("x^2/2 + 9*y^2/2"), Momentum(sympy.Symbol("beta"))), [0, 0], "beta")
+    assert rates.fastest == pytest.approx((1 / 4, 1 / 4, 1 / 2), abs=0.015)  # the rate is (√κ - 1)/(√κ + 1)
+    assert "fastest near beta = 0.2" in str(rates)
