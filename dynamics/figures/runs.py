@@ -1,9 +1,11 @@
 """Figures of runs."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from dynamics.figures.style import BLUE, OUTCOME_COLOURS, finish, line_styles
 from dynamics.results import show
@@ -13,6 +15,8 @@ from dynamics.runs.many import Sweep
 from dynamics.runs.single import Run
 
 _HUGE = 1e100  # Matplotlib's own arithmetic overflows not far above
+_ROUNDING = 1e-15  # of a loss: a smaller difference from it means nothing
+_DRAWN_WEIGHTS = 12
 
 
 def _scale_for(ax: Axes, losses: Sequence[np.ndarray]) -> None:
@@ -26,10 +30,29 @@ def _drawable(values: np.ndarray) -> np.ndarray:
     return np.where(abs(values) < _HUGE, values, np.nan)
 
 
-def loss_curve(run: Run, ax: Axes) -> None:
-    ax.plot(run.times, _drawable(run.losses), color=BLUE, marker="." if len(run.times) <= 60 else "")
-    _scale_for(ax, [run.losses])
-    finish(ax, f"{run.method}: {run.outcome}", "time t", "loss U")
+def loss_curve(
+    run: Run, ax: Axes, label: str | None = None, against: str = "time", floor: float = 0.0, weights: bool = False
+) -> None:
+    """The loss above `floor`, or the `weights`. Runs that are given a `label` can share the axes."""
+    if against not in ("time", "step"):
+        raise ValueError(f"A run cannot be drawn against {against!r}; choose 'time' or 'step'.")
+    x, excess = run.times if against == "time" else run.step_numbers, run.losses - floor
+    curves: list[tuple[str | None, np.ndarray]]
+    if weights:
+        names = run.names[:_DRAWN_WEIGHTS] or [f"weight {i + 1}" for i in range(_DRAWN_WEIGHTS)]
+        titles = [label] if label and len(names) == 1 else [f"{label}: {name}" if label else name for name in names]
+        curves, ylabel = list(zip(titles, run.path.T, strict=False)), names[0] if len(names) == 1 else "weights"
+    else:
+        rounding = _ROUNDING * abs(floor)
+        curves = [(label, np.where(abs(excess) < rounding, rounding, excess))]
+        ylabel = f"loss above {show(float(floor))}" if floor else "loss U"
+    for (title, values), style in zip(curves, islice(line_styles(), len(ax.lines), None), strict=False):
+        ax.plot(x, _drawable(values), marker="." if len(x) <= 60 else "", label=title, **style)
+    if not weights:
+        _scale_for(ax, [np.asarray(line.get_ydata()) for line in ax.lines])
+    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=against == "step"))
+    title = ax.get_title() if label else f"{run.method}: {run.outcome}"
+    finish(ax, title, "time t" if against == "time" else "step", ylabel)
 
 
 def final_losses(result: Sweep, ax: Axes) -> None:
@@ -54,8 +77,7 @@ def comparison(result: Comparison, ax: Axes) -> None:
         _solved_against_work(result, ax)
         return
     floor = result.lowest_loss if np.isfinite(result.lowest_loss) else 0.0
-    # Below this, the difference from the lowest loss is rounding.
-    rounding = 1e-15 * abs(floor)
+    rounding = _ROUNDING * abs(floor)
     curves = [("true flow", result.flow, {"color": "0.8", "lw": 5})]
     curves += [(row.method, row.run, style) for row, style in zip(result, line_styles(), strict=False)]
     for name, run, style in curves:
@@ -71,10 +93,12 @@ def comparison(result: Comparison, ax: Axes) -> None:
 def _solved_against_work(result: Comparison, ax: Axes) -> None:
     places, rows = np.arange(len(result)), result.rows
     bars = ax.barh(places, [100 * row.solved for row in rows], color=BLUE, height=0.6)
-    work = [f"{row.evaluations_to_solve:,} gradients" if row.solved else "none solved" for row in rows]
+    work = [
+        f"{row.solved:.0%}, {row.evaluations_to_solve:,} gradients" if row.solved else "none solved" for row in rows
+    ]
     ax.bar_label(bars, work, padding=4, fontsize=9)
     ax.set_yticks(places, [row.method for row in rows], parse_math=False)
-    ax.set(xlim=(0, 130), xticks=range(0, 101, 20), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlim=(0, 140), xticks=range(0, 101, 20), ylim=(len(rows) - 0.5, -0.5))
     title = f"{result.starts:,} starts up to t = {show(result.time)}, with the median work to solve"
     finish(ax, title, "starts solved (%)", "")
 

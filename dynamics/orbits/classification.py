@@ -44,6 +44,7 @@ class Classification(Result):
     high: Floats
     dt: Floats
     settings: Settings
+    names: tuple[str, ...] = ()  # of the weights, unless they are many
 
     @property
     def counts(self) -> dict[Outcome, int]:
@@ -96,8 +97,9 @@ def classify(
     columns: list[Any] = [column.reshape(plan.shape) for column in named]
     weights, low, high = ranges.reshape(3, *plan.shape, size)
     settings = training.settings(steps=plan.steps, seed=seed)
+    names = tuple(map(str, training.loss.weights)) if size <= _MAX_KIND_WEIGHTS else ()
     return Classification(
-        columns[0], columns[1], columns[2], columns[3], weights, columns[4], low, high, plan.dt, settings
+        columns[0], columns[1], columns[2], columns[3], weights, columns[4], low, high, plan.dt, settings, names
     )
 
 

@@ -36,6 +36,12 @@ class Run(Result):
     method: str
     state: Any  # the method's, at the end
     names: tuple[str, ...]
+    record_every: int = 1
+
+    @property
+    def step_numbers(self) -> Any:
+        """The step at which each of the `times` was recorded."""
+        return np.minimum(self.record_every * np.arange(len(self.times)), self.steps)
 
     @property
     def weights(self) -> Floats:
@@ -105,4 +111,5 @@ def simulate(
         label(training.method),
         map_tree(lambda leaf: leaf[0], progress.memory),
         names,
+        every,
     )
