@@ -18,6 +18,10 @@ from symbolic.readings.ops import Ops, T, Value
 MAX_COMPILED_WEIGHTS = 1_000  # past this, compiling takes seconds and BLAS is as fast
 # One step of a kernel cannot be interrupted, so a pass over the data must stay short.
 MAX_COMPILED_WORK = 5_000_000
+# Past this many weights compiling takes longer than NumPy needs for one short run.
+_QUICKLY_COMPILED = 200
+_SHORT_RUN = 10  # steps for each weight
+_SHORT_RUN_ROWS = 2_000_000  # steps times rows
 _MAX_KEPT = 128
 
 _kept: WeakKeyDictionary[Loss, dict[Hashable, Any]] = WeakKeyDictionary()
@@ -55,12 +59,18 @@ def require_device(loss: Loss, device: str, here: bool = True) -> None:
 
 
 def program(
-    loss: Loss, key: Hashable, make: Callable[[], tuple[Body, Any]], lone: bool = False, device: str = "cpu"
+    loss: Loss,
+    key: Hashable,
+    make: Callable[[], tuple[Body, Any]],
+    lone: bool = False,
+    steps: int = 1,
+    device: str = "cpu",
 ) -> Program:
     """`make` gives the body and an example of its state. A kernel is compiled once for each key."""
     if device == "cuda":
         return kept(loss, (key, device), lambda: cuda.CudaKernel(*make()))
-    if compiles(loss):
+    short = steps <= _SHORT_RUN * loss.size and steps * loss.objective.rows <= _SHORT_RUN_ROWS
+    if compiles(loss) and not (lone and short and loss.size > _QUICKLY_COMPILED):
         return kept(loss, (key, lone), lambda: Kernel(*make(), lone=lone))
     return Interpreter(*make())
 

@@ -42,12 +42,15 @@ class Runner:
         self.shape = End(0.0, 0.0, 0.0, Progress(0.0, 0.0, 0.0, 0.0, start[0], memory))
         self.begin = None
         if flatten(memory).size:
-            self.begin = program(self.loss, ("begin", key), lambda: (beginning(training, mode), start), lone)
+            self.begin = program(
+                self.loss, ("begin", key), lambda: (beginning(training, mode), start), lone, plan.steps
+            )
         self.advance = program(
             self.loss,
             ("step", key),
             lambda: (stepping(training, mode), (self.shape.progress, start[1])),
             lone,
+            plan.steps,
             plan.device,
         )
 

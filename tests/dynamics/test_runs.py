@@ -78,6 +78,16 @@ def test_starts_steps_and_parameters_broadcast():
     assert sweep(training, np.empty((0, 1)), 0.1, steps=1, params={"k": 1}).weights.shape == (0, 1)
 
 
+def test_one_short_run_of_a_middling_network_waits_for_no_compiler(monkeypatch):
+    network = Network([2, 60, 1], ["tanh", "identity"])
+    loss, w = network.loss(gate("xor")), network.initial_weights(seed=0)
+    monkeypatch.setattr(machine, "compile_ir", None)
+    run = sweep(Training(loss, Euler()), w, 0.1, steps=20)
+    for _ in range(20):
+        w = w - 0.1 * loss.gradient(w)
+    assert run.weights == pytest.approx(w, abs=1e-12)
+
+
 def test_other_numbers_do_not_recompile():
     training = Training(Loss("(w^2 - mu)^2", ["w"]), Momentum(sympy.Symbol("beta")))
     sweep(training, starts(5, 1), 0.1, steps=3, params={"mu": 1, "beta": 0.5})
