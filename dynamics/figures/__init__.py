@@ -31,8 +31,8 @@ from dynamics.runs.single import Run
 SIZE = (7.6, 5.0)
 
 _DRAWINGS: dict[type, Callable[..., None]] = {
-    PhaseLine: portraits.phase_line,
-    PhasePlane: portraits.phase_plane,
+    PhaseLine: portraits.portrait,
+    PhasePlane: portraits.portrait,
     DecisionBoundary: decision.boundary,
     FixedPoints: portraits.levels,
     Stability: bounds.unit_circle,

@@ -17,29 +17,28 @@ def unit_circle(result: Stability, ax: Axes, dt: Any = None) -> None:
     bound = None if result.max_dt in (None, sympy.oo) or result.parameters else float(result.max_dt)
     dt = (bound * 0.75 if bound else 1.0) if dt is None else dt
     now, top = result.multipliers_at(dt), max(1.1 * (bound or 0), float(dt) * (1 if bound else 4))
-    angles = np.linspace(0, 2 * np.pi, 200)
-    ax.fill(np.cos(angles), np.sin(angles), color=SKY, alpha=0.2, lw=0, label="stable: inside\nthe unit circle")
-    ax.plot(np.cos(angles), np.sin(angles), color=BLUE, lw=1)
+    disc(ax)
     count = max(10, min(120, 3_000 // len(now)))
     paths = np.concatenate(
         [result.multipliers_at(float(f"{step:.6g}"), neutral=False) for step in np.linspace(0, top, count + 1)[1:]]
     )
     ax.plot(paths.real, paths.imag, ".", color=GREY, ms=2.5, label=f"Δt from 0 to {top:.3g}")
-    across = result.multipliers_at(dt, neutral=False)
-    ax.plot(
-        across.real,
-        across.imag,
-        "o",
-        color=RED,
-        mec="black",
-        ms=8,
-        label=f"multipliers at\nΔt = {float(dt):.4g}",
-    )
-    if result.neutral:
-        ax.plot(1, 0, "D", mfc="white", mec="black", ms=6, label=f"{result.neutral} neutral")
+    multipliers(ax, result.multipliers_at(dt, neutral=False), result.neutral, f"multipliers at\nΔt = {float(dt):.4g}")
     reach = 1.1 * np.clip(abs(now[np.isfinite(now)]).max(initial=0), 1.25, 10)
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     finish(ax, f"Multipliers of {result.method}: {result.verdict(dt)}", "real part", "imaginary part")
+
+
+def disc(ax: Axes) -> None:
+    angles = np.linspace(0, 2 * np.pi, 200)
+    ax.fill(np.cos(angles), np.sin(angles), color=SKY, alpha=0.2, lw=0, label="stable: inside\nthe unit circle")
+    ax.plot(np.cos(angles), np.sin(angles), color=BLUE, lw=1)
+
+
+def multipliers(ax: Axes, across: Any, neutral: int, label: str) -> None:
+    ax.plot(across.real, across.imag, "o", color=RED, mec="black", ms=8, label=label)
+    if neutral:
+        ax.plot(1, 0, "D", mfc="white", mec="black", ms=6, label=f"{neutral} neutral")
 
 
 def region(result: StabilityRegion, ax: Axes) -> None:

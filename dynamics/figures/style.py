@@ -1,9 +1,10 @@
 """What the figures share. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
 from dynamics.equilibria.points import Kind
@@ -48,11 +49,16 @@ def categories(names: Sequence[str]) -> dict[str, str]:
 
 def panel_below(ax: Axes, xlabel: str, ylabel: str) -> Axes:
     """A low panel that shares the horizontal axis, and takes over its label."""
-    below = ax.inset_axes((0, -0.42, 1, 0.36), sharex=ax)
+    panel = ax.inset_axes((0, -0.42, 1, 0.36), sharex=ax)
     ax.tick_params(labelbottom=False)
-    below.set_xlabel(xlabel, parse_math=False)
-    below.set_ylabel(ylabel, parse_math=False)
-    return below
+    panel.set_xlabel(xlabel, parse_math=False)
+    panel.set_ylabel(ylabel, parse_math=False)
+    return panel
+
+
+def below(ax: Axes) -> Axes:
+    """The panel that `panel_below` gave these axes."""
+    return next(child for child in reversed(ax.get_children()) if isinstance(child, Axes))
 
 
 def mark(ax: Axes, x: Any, y: Any, kind: Kind) -> None:
@@ -64,16 +70,24 @@ def finish(ax: Axes, title: str, xlabel: str, ylabel: str) -> None:
     ax.set_title(title, parse_math=False, fontsize=11)
     ax.set_xlabel(xlabel, parse_math=False)
     ax.set_ylabel(ylabel, parse_math=False)
+    legend(ax, entries(ax))
+
+
+def entries(ax: Axes) -> dict[str, Artist]:
     handles, labels = ax.get_legend_handles_labels()
-    if entries := dict(zip(labels, handles, strict=True)):
-        legend = ax.legend(
-            entries.values(),
-            entries,
+    return dict(zip(labels, handles, strict=True))
+
+
+def legend(ax: Axes, shown: Mapping[str, Artist]) -> None:
+    if shown:
+        box = ax.legend(
+            shown.values(),
+            shown,
             loc="upper left",
             bbox_to_anchor=(1.02, 1),
             borderaxespad=0,
             frameon=False,
             fontsize=9,
         )
-        for text in legend.get_texts():
+        for text in box.get_texts():
             text.set_parse_math(False)

@@ -1,25 +1,28 @@
 """The curves in a plane of two weights: sets of fixed points, and the separatrices of saddles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
+import sympy
 from contourpy import contour_generator
 
 from dynamics.algebra.budget import Undecided
 from dynamics.bounds.modes import mode_of
-from dynamics.equilibria.boxes import Box
+from dynamics.equilibria.boxes import Box, contains
 from dynamics.equilibria.points import FixedPoint, Kind
+from dynamics.runs.plans import make_plan
+from dynamics.runs.runner import Runner
 from dynamics.training import Training
-from integrators import RK4
+from integrators import RK4, Field, Method, Step
 from symbolic import Loss
-from symbolic.formulas.names import name_of
-from symbolic.formulas.numbers import Floats, exact
-from symbolic.readings.arrays import ArrayOps
+from symbolic.formulas.names import name_of, symbols_by_name
+from symbolic.formulas.numbers import Floats, floats
+from symbolic.readings.ops import Value
 
-_ARC_STEPS = 500
+_ARC_STEPS, _STEPS_A_VERTEX = 500, 5
 
 
 class Curve(NamedTuple):
@@ -30,47 +33,66 @@ class Curve(NamedTuple):
     is_line: bool  # the points are in order along it
 
 
-def fixed_curves(
-    training: Training, points: Sequence[FixedPoint], lines: Sequence[Floats], dt: Any, params: Any
-) -> tuple[Curve, ...]:
-    loss, grid = training.loss, np.stack(np.meshgrid(*lines), axis=-1)
-    sets = [point for point in points if point.dimension == 1]
-    pieces: list[tuple[Any, bool]] = [(np.array(p.samples), False) for p in sets if not p.equations and p.samples]
-    for zero in dict.fromkeys(point.equations[0] for point in sets if point.equations):
-        pieces += [
-            (line, True)
-            for line in contour_generator(lines[0], lines[1], Loss(zero, loss.weights).value(grid)).lines(0)
-        ]
-    return tuple(Curve(piece, _attracts(training, piece, dt, params), is_line) for piece, is_line in pieces)
+def own(params: Mapping[str, Any], symbols: Iterable[sympy.Symbol]) -> dict[str, Any]:
+    """The values of just these symbols."""
+    return {name: params[name] for name in map(name_of, symbols)}
 
 
-def _attracts(training: Training, points: Floats, dt: Any, params: Any) -> Any:
-    across = np.trace(training.loss.hessian_at(points), axis1=-2, axis2=-1)  # the other eigenvalue is zero
-    values = {name_of(key): exact(value) for key, value in params.items()}
+def fixed_curves(loss: Loss, points: Sequence[FixedPoint], lines: Sequence[Floats]) -> tuple[Curve, ...]:
+    grid, sets = np.stack(np.meshgrid(*lines), axis=-1), [point for point in points if point.dimension]
+    curves = [Curve(np.array(p.samples), None, False) for p in sets if not p.equations and p.samples]
+    for zero in dict.fromkeys(point.equations[0] for point in sets if point.equations and point.dimension == 1):
+        pieces: Any = contour_generator(lines[0], lines[1], Loss(zero, loss.weights).value(grid)).lines(0)
+        curves += [Curve(piece, None, True) for piece in pieces]
+    return tuple(curves)
+
+
+def attracts(training: Training, points: Floats, dt: Any, params: Mapping[str, Any]) -> Any:
+    """Where on a curve of fixed points the method is stable across it; None if that is not known."""
+    hessians = training.loss.hessian_at(points, own(params, training.loss.parameters))
+    across = np.trace(hessians, axis1=-2, axis2=-1)  # the other eigenvalue is zero
+    values = {name: floats(value, name) for name, value in own(params, training.hyperparameters).items()}
     if np.isscalar(dt) and training.batches is None:
         with suppress(Undecided):
-            rising, falling = (mode_of(training.method, sign, values).radius(dt, abs(across)) for sign in (1, -1))
-            return np.where(across > 0, rising, falling) < 1
+            modes = [mode_of(training.method, sign, symbols_by_name(training.hyperparameters)) for sign in (1, -1)]
+            if not modes[0].linear.decays:
+                rising, falling = (mode.radius(dt, abs(across), values) < 1 for mode in modes)
+                return (rising & (across > 0)) | (falling & (across < 0))
     return None
 
 
-def separatrices(loss: Loss, points: Sequence[FixedPoint], limits: Box) -> tuple[Floats, ...]:
-    """The curves that flow into each saddle, and so part the basins. They are traced uphill, by arc length."""
+class _Uphill(Method):
+    """Against the flow, by arc length."""
+
+    def step(self, field: Field, w: Value, state: Any, dt: Value) -> Step:
+        def direction(z: Value) -> Value:
+            rate = field.rate(z)
+            return -rate / field.ops.maximum(field.ops.sqrt(field.ops.dot(rate, rate)), 1e-300)
+
+        uphill: Any = SimpleNamespace(ops=field.ops, rate=direction)
+        return RK4().step(uphill, w, state, dt)
+
+
+def climb(loss: Loss, starts: Floats, stride: float, limits: Box, params: Mapping[str, Any]) -> Floats:
+    """The path uphill from each start, until it leaves the limits. Its shape is (vertices, starts, weights)."""
+    training = Training(loss, _Uphill())
+    plan = make_plan(training, starts, stride, _ARC_STEPS, None, None, 0, params)
+    flight, path = Runner(training, plan).launch(range(len(starts)), lambda part: None), [starts]
+    for step in range(_STEPS_A_VERTEX, _ARC_STEPS + 1, _STEPS_A_VERTEX):
+        flight.advance(step, contains(limits, path[-1]))
+        path.append(flight.end.progress.w.copy())
+    return np.array(path)
+
+
+def separatrices(
+    loss: Loss, points: Sequence[FixedPoint], limits: Box, params: Mapping[str, Any]
+) -> tuple[Floats, ...]:
+    """The curves that flow into each saddle, and so part the basins."""
     saddles = [p for p in points if p.kind is Kind.SADDLE and p.eigenvalues and all(p.eigenvalues)]
     if not saddles:
         return ()
     centres = np.array([saddle.weights for saddle in saddles], dtype=float)
-    low, high = np.transpose(limits)
-    stride = 1.5 * (high - low).max() / _ARC_STEPS
-    nudges = stride * np.linalg.eigh(loss.hessian_at(centres))[1][..., -1]
-
-    def uphill(w: Floats) -> Floats:
-        gradient = np.nan_to_num(loss.gradient(w), posinf=0, neginf=0)
-        return gradient / np.maximum(np.hypot(*gradient.T), 1e-300)[:, None]  # type: ignore[no-any-return]
-
-    field: Any = SimpleNamespace(ops=ArrayOps(), rate=uphill)
-    path = [np.vstack([centres, centres]), np.vstack([centres + nudges, centres - nudges])]
-    for _ in range(_ARC_STEPS):
-        inside = ((low <= path[-1]) & (path[-1] <= high)).all(axis=1, keepdims=True)
-        path.append(np.where(inside, RK4().step(field, path[-1], (), stride).w, path[-1]))
-    return tuple(np.swapaxes(path, 0, 1))
+    stride = 1.5 * np.ptp(limits, axis=1).max() / _ARC_STEPS
+    nudges = stride * np.linalg.eigh(loss.hessian_at(centres, params))[1][..., -1]
+    paths = climb(loss, np.vstack([centres + nudges, centres - nudges]), stride, limits, params)
+    return tuple(np.swapaxes([np.vstack([centres, centres]), *paths], 0, 1))

@@ -1,7 +1,7 @@
 """The data of a phase portrait: a line for one weight, a plane for two, and a slice for more."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from dynamics.equilibria.boxes import Box, read_box
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.equilibria.routes import fixed_points
-from dynamics.portraits.curves import Curve, fixed_curves, separatrices
+from dynamics.portraits.curves import Curve, attracts, fixed_curves, own, separatrices
 from dynamics.results import Result, show
 from dynamics.runs.flow import flow_path
 from dynamics.runs.many import sweep
@@ -20,10 +20,12 @@ from integrators.contract import label
 from symbolic import Loss
 from symbolic.formulas.names import by_name, name_of
 from symbolic.formulas.numbers import Floats
+from symbolic.kernels.programs import flatten
 from symbolic.loss import Params, weight_array
 
 _LINE_POINTS, _PLANE_POINTS = 801, 121
 _MAX_RUNS = 100
+_CORNERS = {1: [[0.2], [0.56]], 2: [[0.12, 0.72], [0.66, 0.9], [0.86, 0.22], [0.36, 0.1]]}  # the default starts
 
 
 class Mark(NamedTuple):
@@ -71,6 +73,33 @@ class PhasePlane(Result):
         return f"{kind} in {' and '.join(self.names)}: {self.title}"
 
 
+Portrait = PhaseLine | PhasePlane
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The weights numbered `axes` range over `limits`, and the others are held at `centre`."""
+
+    axes: list[int]
+    limits: Box
+    centre: Floats
+
+    def lift(self, places: Any) -> Floats:
+        """All the weights, for each row of those that are shown."""
+        weights = np.tile(self.centre, (len(places), 1))
+        weights[:, self.axes] = places
+        return weights
+
+    def spread(self, parts: Any) -> Floats:
+        """As `lift`, from fractions of the limits."""
+        low, high = np.transpose(self.limits)
+        return self.lift(low + np.asarray(parts) * (high - low))
+
+    def holds(self, weights: Any) -> Any:
+        """Whether a point, or each row, lies in the line or plane."""
+        return np.delete(np.isclose(weights, self.centre, atol=1e-9), self.axes, axis=-1).all(axis=-1)
+
+
 def phase_portrait(
     training: Training,
     dt: Any = None,
@@ -83,7 +112,7 @@ def phase_portrait(
     points: Sequence[FixedPoint] | None = None,
     seed: int = 0,
     params: Params = None,
-) -> PhaseLine | PhasePlane:
+) -> Portrait:
     """The flow, its fixed points, and the method's steps from a few `starts`. Draw it with `plot`.
 
     With more than two weights, `plane` names two of them and the others are held at `through` (by default
@@ -91,62 +120,90 @@ def phase_portrait(
     """
     values = by_name(params, training.parameters, complete=True)
     loss = training.loss.subs({x: values[name_of(x)] for x in training.loss.parameters})
-    training = Training(loss, training.method, training.batches)
-    options: dict[str, Any] = {"seed": seed, "params": {x: values[name_of(x)] for x in training.parameters}}
+    training, values = Training(loss, training.method, training.batches), own(values, training.hyperparameters)
+    view, points, begin = framed(loss, box, starts, plane, through, points)
+    if dt is None and not getattr(training.method, "adaptive", False):
+        dt = getattr(training.method, "natural_dt", None) or gentle_step(loss, np.vstack([begin, view.centre]))
+    runs = tuple(simulate(training, start, dt, steps=steps, seed=seed, params=values) for start in begin)
+    flows = (flow_path(loss, run.path[0], run.times[-1]) for run in runs if run.times[-1] > 0)
+    return with_runs(flow_portrait(loss, view, points, flows, {}), training, view, runs, dt, values)
+
+
+def framed(
+    loss: Loss, box: Any, starts: Any, plane: Sequence[Any] | None, through: Any, points: Sequence[FixedPoint] | None
+) -> tuple[View, Sequence[FixedPoint], Floats]:
+    """The view, the fixed points and the starts, from the arguments of `phase_portrait`."""
     axes = plane_axes(loss, plane)
-    limits = read_box(box, len(axes))
+    limits, given = read_box(box, len(axes)), np.empty((0, loss.size))
+    if starts is not None:
+        rows = np.reshape(starts, (-1, 1)) if loss.size == 1 else starts
+        given = weight_array(rows, loss.size, "the starts").reshape(-1, loss.size)
+    if len(given) > _MAX_RUNS:
+        raise ValueError(
+            f"A portrait draws up to {_MAX_RUNS} runs, not {len(given):,}; give fewer starts, or use sweep."
+        )
     if points is None:
         points = fixed_points(loss, box if loss.size <= 2 else None) if through is None or loss.size <= 2 else ()
     centre = np.zeros(loss.size)
     if loss.size > 2 and (through is not None or points):
         centre = weight_array(points[0] if through is None else through, loss.size, "the point to slice through")
-    held = np.delete(np.arange(loss.size), axes)
-    places = [(point, np.array(point.weights, dtype=float)) for point in points]
-    places = [(point, w[axes]) for point, w in places if np.allclose(w[held], centre[held], atol=1e-9)]
-    given = (
-        None
-        if starts is None
-        else weight_array(np.reshape(starts, (-1, 1)) if loss.size == 1 else starts, loss.size, "the starts").reshape(
-            -1, loss.size
-        )
-    )
-    limits = limits or _frame(
-        [w for _, w in places[:12]] or [centre[axes]], [] if given is None else list(given[:, axes])
-    )
-    begin = _corners(limits, centre, axes) if given is None else given
-    if len(begin) > _MAX_RUNS:
-        raise ValueError(
-            f"A portrait draws up to {_MAX_RUNS} runs, not {len(begin):,}; give fewer starts, or use sweep."
-        )
-    if dt is None and not getattr(training.method, "adaptive", False):
-        dt = getattr(training.method, "natural_dt", None) or gentle_step(loss, np.vstack([begin, centre]))
-    runs = tuple(simulate(training, start, dt, steps=steps, **options) for start in begin)
-    title = label(training.method) + (f", Δt = {show(dt)}" if dt is not None and not callable(dt) else "")
-    marks = tuple(Mark(w, point.kind) for point, w in places if not (point.dimension and loss.size == 2))
-    lines = [np.linspace(*limit, num=_LINE_POINTS if loss.size == 1 else _PLANE_POINTS) for limit in limits]
-    grid = np.tile(centre, (len(lines[0]) ** len(axes), 1))
-    grid[:, axes] = np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, len(axes))
-    rate, names = -gradients_at(loss, grid, {})[:, axes], [str(loss.weights[axis]) for axis in axes]
+    view = View(axes, (), centre)
+    places = [w[axes] for _, w in _held(view, points)]
+    view = replace(view, limits=limits or _frame(places[:12] or [centre[axes]], list(given[:, axes])))
+    return view, points, view.spread(_CORNERS[len(axes)]) if starts is None else given
+
+
+def flow_portrait(
+    loss: Loss,
+    view: View,
+    points: Sequence[FixedPoint],
+    flows: Iterable[Run],
+    params: Mapping[str, Any],
+    density: int = _PLANE_POINTS,
+) -> Portrait:
+    """What depends on neither the method nor Δt. New values of `params` compile nothing."""
+    axes, flat = view.axes, loss.size == 2
+    marks = tuple(Mark(w[axes], point.kind) for point, w in _held(view, points) if not (point.dimension and flat))
+    lines = [np.linspace(*limit, num=_LINE_POINTS if loss.size == 1 else density) for limit in view.limits]
+    grid = view.lift(np.stack(np.meshgrid(*lines), axis=-1).reshape(-1, len(axes)))
+    values, names = values_at(loss, grid, params), [str(loss.weights[axis]) for axis in axes]
+    # The gradient can be finite where the loss is undefined, as for log(w).
+    rate = np.where(np.isnan(values)[:, None], np.nan, -gradients_at(loss, grid, params)[:, axes])
     if loss.size == 1:
-        is_map = not (runs[0].state or training.batches) and np.isscalar(dt)
-        stepped = sweep(training, grid, dt, steps=1, **options) if is_map else None
-        image = None if stepped is None else np.where(stepped.steps == 1, stepped.weights[:, 0], np.nan)
-        return PhaseLine(title, names[0], lines[0], rate[:, 0], image, marks, runs)
-    flat = loss.size == 2
+        return PhaseLine("", names[0], lines[0], rate[:, 0], None, marks, ())
     return PhasePlane(
-        title,
+        "",
         (names[0], names[1]),
         lines[0],
         lines[1],
-        values_at(loss, grid, {}).reshape(_PLANE_POINTS, -1),
-        rate.reshape(_PLANE_POINTS, -1, 2),
+        values.reshape(density, -1),
+        rate.reshape(density, -1, 2),
         marks,
-        fixed_curves(training, points, lines, dt, options["params"]) if flat else (),
-        separatrices(loss, points, limits) if flat else (),
-        tuple(run.path[:, axes] for run in runs),
-        tuple(flow_path(loss, run.path[0], run.times[-1]).path[:, axes] for run in runs if run.times[-1] > 0),
-        None if flat else centre,
+        fixed_curves(loss, points, lines) if flat else (),
+        separatrices(loss, points, view.limits, params) if flat else (),
+        (),
+        tuple(flow.path[:, axes] for flow in flows),
+        None if flat else view.centre,
     )
+
+
+def with_runs(
+    portrait: Portrait, training: Training, view: View, runs: Sequence[Run], dt: Any, params: Mapping[str, Any]
+) -> Portrait:
+    """A `flow_portrait` with what the method does at this Δt."""
+    title = label(training.method) + (f", Δt = {show(dt)}" if dt is not None and not callable(dt) else "")
+    if isinstance(portrait, PhasePlane):
+        curves = tuple(c._replace(attracts=attracts(training, c.points, dt, params)) for c in portrait.curves)
+        return replace(portrait, title=title, curves=curves, steps=tuple(run.path[:, view.axes] for run in runs))
+    image = None
+    if np.isscalar(dt) and not (training.batches or flatten(runs[0].state).size):
+        stepped = sweep(training, portrait.w[:, None], dt, steps=1, params=params)
+        image = np.where((stepped.steps == 1) & ~np.isnan(portrait.rate), stepped.weights[:, 0], np.nan)
+    return replace(portrait, title=title, image=image, runs=tuple(runs))
+
+
+def _held(view: View, points: Sequence[FixedPoint]) -> list[tuple[FixedPoint, Floats]]:
+    return [(point, w) for point in points if view.holds(w := np.array(point.weights, dtype=float))]
 
 
 def gentle_step(loss: Loss, weights: Floats) -> float:
@@ -179,11 +236,3 @@ def _frame(places: list[Floats], starts: list[Floats]) -> Box:
         middle, half = 0 * middle, half + abs(middle).max()
     half = max([half, *(1.1 * abs(start - middle).max() for start in starts)])
     return tuple((centre - half, centre + half) for centre in middle.tolist())
-
-
-def _corners(limits: Box, centre: Floats, axes: list[int]) -> Floats:
-    parts = np.array([[0.2], [0.56]] if len(axes) == 1 else [[0.12, 0.72], [0.66, 0.9], [0.86, 0.22], [0.36, 0.1]])
-    low, high = np.transpose(limits)
-    starts = np.tile(centre, (len(parts), 1))
-    starts[:, axes] = low + parts * (high - low)
-    return starts
