@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("runs", "untuned", "doors", "chaos", "curvature", "equilibria")
+PARTS = ("runs", "untuned", "doors", "chaos", "curvature", "equilibria", "explorer")
 
 if unknown := set(sys.argv[1:]) - set(PARTS):
     raise SystemExit(f"There is no benchmark {unknown.pop()!r}; choose from {', '.join(PARTS)}.")

@@ -52,6 +52,8 @@ _HOMES = {
     "phase_portrait": "portraits.phase",
     "decision_boundary": "portraits.decision",
     "plot": "figures",
+    "explore": "explorer.window",
+    "animate": "explorer.animation",
 }
 __all__ = list(_HOMES)
 
@@ -78,6 +80,8 @@ if TYPE_CHECKING:
     from dynamics.equilibria.features.regions import solution_regions as solution_regions
     from dynamics.equilibria.points import Kind as Kind
     from dynamics.equilibria.routes import fixed_points as fixed_points
+    from dynamics.explorer.animation import animate as animate
+    from dynamics.explorer.window import explore as explore
     from dynamics.figures import plot as plot
     from dynamics.maps.attraction import basins as basins
     from dynamics.maps.grids import grid as grid

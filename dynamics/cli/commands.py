@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from dynamics.cli import beyond, curvature
-from dynamics.cli.files import FIGURE_FORMATS, check_output, draw
+from dynamics.cli.files import FIGURE_FORMATS, animate, check_output, draw
 from dynamics.cli.options import FigureFile, Json, Problem, dumps, one_method, option, study_of, subcommand
 from dynamics.writing import write
 
@@ -21,6 +21,9 @@ app = typer.Typer(
 
 app.add_typer(beyond.app)
 app.add_typer(curvature.app)
+
+Plane = Annotated[str | None, option("The two weights to show, if there are more.", "A,B")]
+Through = Annotated[str | None, option("The weights that the slice holds (default: the lowest fixed point).", "W1,W2")]
 
 _ANALYZED = ("euler", "rk4", "backward_euler")
 _COMPARED = (
@@ -167,28 +170,65 @@ def simulate(
 def portrait(
     problem: Problem,
     figure: Annotated[Path, option("A PNG, SVG or PDF file (default portrait.png).", "FILE")] = Path("portrait.png"),
-    plane: Annotated[str | None, option("The two weights to show, if there are more.", "A,B")] = None,
-    through: Annotated[
-        str | None, option("The weights that the slice holds (default: the lowest fixed point).", "W1,W2")
-    ] = None,
+    plane: Plane = None,
+    through: Through = None,
     steps: Annotated[int, option("The steps in each run (default 40).", "N")] = 40,
+    animation: Annotated[Path | None, option("Also write the runs step by step.", "FILE.gif")] = None,
     json: Json = False,
 ) -> str:
     """Draw the flow, its fixed points and the method's steps."""
+    check_output(figure, FIGURE_FORMATS)
+    check_output(animation, (".gif",))
+    study = one_method(problem)
+    result = study.portrait(steps=steps, **_framing(problem, study, plane, through))
+    drawn = draw(result, figure) + animate(result, animation)
+    return dumps(portrait=result) if json else f"{result}{drawn}"
+
+
+@app.command()
+@subcommand
+def explore(
+    problem: Problem,
+    over: Annotated[
+        list[str] | None, option("The range of the slider for dt or a parameter. Repeat it.", "NAME=LOW:HIGH")
+    ] = None,
+    plane: Plane = None,
+    through: Through = None,
+    steps: Annotated[int, option("The steps in each run (default 60).", "N")] = 60,
+    animation: Annotated[Path | None, option("When the window closes, write its runs.", "FILE.gif")] = None,
+) -> str:
+    """A live portrait in a window, with a slider for Δt and for each --param."""
+    import dynamics
+    from dynamics.cli.reading import read_axis, read_params
+
+    check_output(animation, (".gif",))
+    if problem.time is not None:
+        raise ValueError("The explorer's runs have a number of steps, not a time; give --steps.")
+    params, ranges = read_params(problem.param or []), dict(read_axis(text, 2) for text in over or ())
+    study = study_of(replace(problem, param=None), varied=[*params, *ranges])  # the parameters stay symbols
+    explorer = dynamics.explore(
+        study.training,
+        study.given_dt,
+        methods=study.methods[1:] or None,
+        params=params,
+        ranges={name: ends.tolist() for name, ends in ranges.items()},
+        box=study.box,
+        steps=steps,
+        seed=study.seed,
+        **_framing(problem, study, plane, through),
+    )
+    return f"{explorer.portrait}{animate(explorer.portrait, animation)}"
+
+
+def _framing(problem: Problem, study: Any, plane: str | None, through: str | None) -> dict[str, Any]:
     from dynamics.cli.methods import split
     from dynamics.cli.reading import numbers
 
-    check_output(figure, FIGURE_FORMATS)
-    study = one_method(problem)
-    starts = None if problem.start is None else study.starts
-    result = study.portrait(
-        plane=plane and split(plane),
-        through=None if through is None else numbers(through, "--through"),
-        starts=starts,
-        steps=steps,
-    )
-    drawn = draw(result, figure)
-    return dumps(portrait=result) if json else f"{result}{drawn}"
+    return {
+        "plane": plane and split(plane),
+        "through": None if through is None else numbers(through, "--through"),
+        "starts": None if problem.start is None else study.starts,
+    }
 
 
 @app.command()

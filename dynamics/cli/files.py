@@ -25,3 +25,13 @@ def draw(result: Any, path: Path | None, **options: Any) -> str:
 
     write(path, render(result, path.suffix[1:].lower(), **options))
     return f"\n\nThe figure is in {path}."
+
+
+def animate(portrait: Any, path: Path | None) -> str:
+    """As `draw`, for an animation."""
+    if path is None:
+        return ""
+    import dynamics
+
+    dynamics.animate(portrait, path)
+    return f"\n\nThe animation is in {path}."

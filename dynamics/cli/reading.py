@@ -56,7 +56,7 @@ def read_study(
 ) -> Study:
     """`methods` are those used when none is named. A formula's symbol that is `varied` is a parameter."""
     source = _source(problem)
-    params, used = _params(problem.param or []), set[str]()
+    params, used = read_params(problem.param or []), set[str]()
     chosen = [read_method(part, params, used) for text in problem.method or methods for part in split(text) or [text]]
     network, loss = (None, _formula(problem, [*params, *varied])) if source == "loss" else _network_loss(problem)
     dt = None if problem.dt is None else exact(problem.dt)
@@ -92,7 +92,7 @@ def _source(problem: Problem) -> str:
     return given[0]
 
 
-def _params(texts: Sequence[str]) -> dict[str, sympy.Expr]:
+def read_params(texts: Sequence[str]) -> dict[str, sympy.Expr]:
     params = {}
     for text in (part for given in texts for part in split(given)):
         name, _, value = (part.strip() for part in text.partition("="))

@@ -1,0 +1,1 @@
+"""A live phase portrait, and animations of its runs."""
