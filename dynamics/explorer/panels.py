@@ -9,6 +9,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from dynamics.bounds.verdicts import Verdict
 from dynamics.explorer.layers import LayeredFigure
 from dynamics.explorer.scene import Flow, Scene
 from dynamics.figures import bounds, portraits
@@ -19,6 +20,8 @@ from dynamics.runs.single import Run
 
 _REACH = 2.0  # of the multipliers' panel
 _HUGE = 1e100
+# A bare "saddle" would be read as the kind of the point.
+_VERDICTS = {Verdict.SINK: "stable (sink)", Verdict.SOURCE: "unstable (source)", Verdict.SADDLE: "unstable (saddle)"}
 
 
 class Panels:
@@ -75,7 +78,9 @@ def _heading(ax: Axes, words: str, height: float = 1.04) -> None:
 def _caption(flow: Flow, ax: Axes) -> None:
     words = "Fixed points come from a search; there may be others"
     if len(flow.view.centre) > 2:
-        words = textwrap.shorten(f"A slice, with paths projected, through {_rounded(flow.view.centre)}", 72)
+        words = textwrap.shorten(
+            f"A slice, with paths projected, through {_rounded(flow.view.centre)}", 72, placeholder=" …)"
+        )
     _write(ax, 0.5, 1.012, words, ha="center", va="bottom", fontsize=8, color="0.35")
 
 
@@ -86,7 +91,7 @@ def _rounded(weights: Any) -> str:
 def _ring(flow: Flow, ax: Axes) -> None:
     if flow.point:
         place = np.array(flow.point.weights, dtype=float)[flow.view.axes]
-        ax.plot(place[0], place[-1], "o", ms=17, mfc="none", mec=BLUE, mew=2, zorder=7, label="multipliers here")
+        ax.plot(place[0], place[-1], "o", ms=15.5, mfc="none", mec=BLUE, mew=2, zorder=7, label="multipliers here")
 
 
 def _multipliers(scene: Scene, ax: Axes) -> None:
@@ -97,7 +102,7 @@ def _multipliers(scene: Scene, ax: Axes) -> None:
         beyond = 0.93 * _REACH * np.exp(1j * np.angle(across[np.isfinite(across) & (sizes > _REACH)]))
         for z in np.unique(beyond.round(1)):
             ax.plot(z.real, z.imag, marker=(3, 0, np.degrees(np.angle(z)) - 90), color=RED, ms=11)
-    _heading(ax, f"Multipliers: {verdict}")
+    _heading(ax, f"Multipliers: {_VERDICTS.get(verdict, verdict)}")
     lines = []
     if point:
         off = "" if scene.flow.view.holds(np.array(point.weights, dtype=float)) else ", off the slice,"

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import sympy
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.widgets import Slider
@@ -48,7 +47,7 @@ def parameter(name: str, value: Any, ends: Range | None, methods: Sequence[Any])
         return all(substitute(rule, {name: exact(x)}).is_positive for rule in rules)
 
     if value is None:
-        value = (ends[0] + ends[1]) / 2 if ends else 1 if allowed(1) else sympy.S.Half
+        value = (ends[0] + ends[1]) / 2 if ends else 0.5 if rules else 1
     value = number(value, name)
     if ends is None:
         around = value + 2 * (abs(value) or 0.5) * np.linspace(-1, 1, _STOPS)

@@ -20,13 +20,13 @@ from dynamics.portraits.curves import own
 from dynamics.portraits.phase import Portrait, framed, gentle_step
 from dynamics.runs.programs import compiles
 from dynamics.training import Training
-from integrators import RK4, Adam, BackwardEuler, DormandPrince, Euler, Method, Momentum, Newton
+from integrators import RK4, Adam, Backtracking, BackwardEuler, DormandPrince, Euler, Method, Momentum
 from integrators.contract import label
 from symbolic.formulas.names import alphabetical, by_name, name_of, symbols_by_name
 from symbolic.formulas.numbers import whole
 from symbolic.loss import Params
 
-METHODS = (Euler(), RK4(), BackwardEuler(), DormandPrince(), Momentum(), Adam(), Newton())
+METHODS = (Euler(), RK4(), BackwardEuler(), DormandPrince(), Momentum(), Adam(), Backtracking())
 _MAX_RUNS, _MAX_STEPS = 12, 10_000
 _WIDTH, _PANELS, _ROW = 12.0, 5.7, 0.22  # inches
 _HINT = "Click to start a run. Right-click a fixed point for its multipliers."
@@ -145,12 +145,16 @@ class Explorer:
         self.sliders = {}
         for index, (name, scale) in enumerate(scales.items()):
             ax = figure.add_axes((0.1, (rows - 1.7 - 1.3 * index) * row, 0.42, row))
-            self.sliders[name] = sliders.slider(ax, name, *scale)
+            self.sliders[name] = slider = sliders.slider(ax, name, *scale)
+            slider.on_changed(lambda _: self._set())
+            slider.drawon = False  # it would ask for the picture before it has its new value
         ax = figure.add_axes((0.65, (rows - 0.6 - len(trainings)) * row, 0.33, len(trainings) * row), frameon=False)
         self.methods = RadioButtons(ax, [textwrap.shorten(x, 55, placeholder="…") for x in trainings], useblit=False)
         for text in self.methods.labels:
             text.set_parse_math(False)
         self.methods.on_clicked(lambda _: figure.touch(0))
+        self.methods.on_clicked(lambda _: self._set())
+        self.methods.drawon = False
         ax = figure.add_axes((0.88, 0.6 * row, 0.1, 1.3 * row), zorder=1)
         self.clear = Button(ax, "Keep last run", color="0.92", hovercolor="0.92", useblit=False)
         self.clear.on_clicked(lambda _: self._set(starts=self._settings.starts[-1:]))

@@ -56,7 +56,7 @@ def attracts(training: Training, points: Floats, dt: Any, params: Mapping[str, A
         with suppress(Undecided):
             modes = [mode_of(training.method, sign, symbols_by_name(training.hyperparameters)) for sign in (1, -1)]
             if not modes[0].linear.decays:
-                rising, falling = (mode.radius(dt, abs(across), values) < 1 for mode in modes)
+                rising, falling = (mode.radius(dt, abs(across), values) < 1 - 1e-12 for mode in modes)
                 return (rising & (across > 0)) | (falling & (across < 0))
     return None
 

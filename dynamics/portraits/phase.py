@@ -150,7 +150,11 @@ def framed(
     view = View(axes, (), centre)
     places = [w[axes] for _, w in _held(view, points)]
     view = replace(view, limits=limits or _frame(places[:12] or [centre[axes]], list(given[:, axes])))
-    return view, points, view.spread(_CORNERS[len(axes)]) if starts is None else given
+    if starts is None:
+        corners = view.spread(_CORNERS[len(axes)])
+        defined = ~np.isnan(loss.value(corners))
+        given = corners[defined] if defined.any() else corners
+    return view, points, given
 
 
 def flow_portrait(
