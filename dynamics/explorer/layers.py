@@ -57,6 +57,8 @@ class LayeredFigure(Figure):
         return [x for ax in self._panels() for x in (*ax.collections, *ax.patches, *ax.lines, *ax.texts)]
 
     def draw(self, renderer: RendererBase) -> None:
+        if not self.get_visible():
+            return
         self.refresh()
         if self.canvas.is_saving():  # then animated artists are drawn with the rest
             super().draw(renderer)

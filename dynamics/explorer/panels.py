@@ -110,7 +110,8 @@ def _multipliers(scene: Scene, ax: Axes) -> None:
     if np.isinf(sizes).any():
         lines.append("At this Δt the step leaves the point, by another root or by overflow.")
     elif sizes.size:
-        lines.append(f"largest size {sizes.max():.6g}" + f"; {neutral} neutral" * bool(neutral))
+        lines.append(f"largest size {show(sizes.max(), 6 if abs(sizes.max() - 1) > 1e-5 else 14)}")
+    lines += [f"and {neutral} neutral (◇)"] * bool(neutral)
     words = "\n".join(textwrap.fill(line, 29) for line in (*lines, note))
     _write(ax, 1.06, 1, words, va="top", fontsize=8.5)
 

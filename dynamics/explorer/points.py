@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 import sympy
@@ -47,7 +48,7 @@ def by_distance(weights: Floats, target: Floats) -> Floats:
 
 def search(loss: Loss, view: View, target: Floats, params: Mapping[str, float]) -> list[FixedPoint]:
     """The point nearest to `target`, and then those that are found in the view's line or plane."""
-    count = int(np.clip(_WORK / (loss.objective.rows * loss.size**2), 4, 256))
+    count = int(np.clip(_WORK / (loss.objective.rows * loss.size**2), 4, 512))
     spread = view.spread(np.random.default_rng(0).random((count, len(view.axes))))
     found = by_distance(settled(loss, np.vstack([target, view.centre, spread]), params), target)
     found = found[view.holds(found) | (np.arange(len(found)) == 0)]
@@ -73,15 +74,20 @@ def search(loss: Loss, view: View, target: Floats, params: Mapping[str, float]) 
                 if point.dimension:
                     alike |= ~regular & np.isclose(values, values[first], rtol=1e-9, atol=1e-15)
                     point = replace(point, samples=tuple(map(tuple, found[alike & left].tolist())))
-                points.append(point)
+                points += [point] * (point.on_kink or _rests(given(), point))
         left &= ~alike
     return points
 
 
-def _is_regular(loss: Loss, weights: Floats, spectra: Floats, params: Mapping[str, float]) -> Floats:
+def _rests(loss: Loss, point: FixedPoint) -> bool:
+    """Newton's method also comes to a halt where the slope is infinite, as that of sqrt(w) is at zero."""
+    w = np.array(point.weights)
+    return bool(abs(loss.gradient(w)).max() <= 1e-6 * max(1, *np.abs(point.eigenvalues or ())) * max(1, *abs(w)))
+
+
+def _is_regular(loss: Loss, weights: Floats, spectra: Floats, params: Mapping[str, float]) -> Any:
     """Whether no eigenvalue is zero. One that is tiny only as the error of the weights is changes with them."""
     nudges = 1e-6 * np.maximum(1, abs(weights)) * np.cos(np.arange(loss.size))
     change = abs(loss.eigenvalues_at(weights + nudges, params) - spectra)
     sizes = abs(spectra)
-    regular: Floats = ((change < sizes / 100) & (sizes > FLAT * sizes.max(axis=1, keepdims=True))).all(axis=1)
-    return regular
+    return ((change < sizes / 100) & (sizes > FLAT * sizes.max(axis=1, keepdims=True))).all(axis=1)

@@ -13,7 +13,7 @@ from symbolic.formulas.names import name_of, substitute
 from symbolic.formulas.numbers import exact, floats
 
 _STOPS = 201
-_REACH = 30  # Δt's slider goes this far either way, as a factor
+_REACH = 30  # Δt's slider goes this far either way from a gentle step, as a factor
 _LOGARITHMIC = 100  # the ratio of a range's ends from which its stops are in equal ratios
 
 Range = tuple[float, float]
@@ -33,9 +33,10 @@ def read_range(given: Any, name: str) -> Range:
     return float(ends[0]), float(ends[1])
 
 
-def step_range(dt: float, methods: Sequence[Any]) -> Range:
-    """It reaches past the step of each method that has one of its own, as Newton's does."""
-    return dt / _REACH, max([dt * _REACH, *(2.5 * (getattr(m, "natural_dt", None) or 0) for m in methods)])
+def step_range(dt: float, gentle: float, methods: Sequence[Any]) -> Range:
+    """It also reaches past the step of each method that has one of its own, as Newton's does."""
+    natural = max(getattr(method, "natural_dt", None) or 0 for method in methods)
+    return min(dt, gentle) / _REACH, max(3 * dt, gentle * _REACH, 2.5 * natural)
 
 
 def parameter(name: str, value: Any, ends: Range | None, methods: Sequence[Any]) -> tuple[float, Range]:
@@ -60,7 +61,8 @@ def parameter(name: str, value: Any, ends: Range | None, methods: Sequence[Any])
 
 def slider(ax: Axes, name: str, value: float, ends: Range) -> Slider:
     """Its stops are round numbers, and include the first value and zero."""
-    low, high = min(ends[0], value), max(ends[1], value)
+    low, high = (float(f"{end:.12g}") for end in ends)
+    low, high = min(low, value), max(high, value)
     logarithmic = low > 0 and high / low >= _LOGARITHMIC
     if logarithmic:
         stops = [float(f"{x:.3g}") for x in np.geomspace(low, high, _STOPS)]

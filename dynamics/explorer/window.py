@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.backend_bases import MouseButton
-from matplotlib.backends import BackendFilter, backend_registry
+from matplotlib.backends.registry import BackendFilter, backend_registry
 from matplotlib.widgets import Button, RadioButtons
 
 from dynamics.equilibria.describe import is_large
@@ -76,17 +76,19 @@ def explore(
 
     values = {name: value for name, (value, _) in scales.items()}
     at_first = loss.subs(own(values, loss.parameters))
-    view, _, begin = framed(at_first, box, starts, plane, through, None)
+    view, points, begin = framed(at_first, box, starts, plane, through, None)
     if not len(begin):
         raise ValueError("The explorer needs a start; give at least one, or leave the starts out.")
     if dt is None:
         dt = getattr(training.method, "natural_dt", None) or gentle_step(at_first, np.vstack([begin, view.centre]))
         dt = float(np.clip(dt, *span) if span else dt)
+    # Far from the fixed points the loss may call for tiny steps; the slider must still reach their bound.
+    at_rest = gentle_step(at_first, np.array([points[0].weights if points else view.centre], dtype=float))
     explorer = Explorer(
         Stage(steps, seed, slice_follows=loss.size > 2 and through is None and bool(loss.parameters)),
         Settings(training, dt, values, view, begin, None),
         trainings,
-        {"dt": (dt, span or sliders.step_range(dt, offered))} | scales,
+        {"dt": (dt, span or sliders.step_range(dt, at_rest, offered))} | scales,
     )
     if show:
         pyplot.show()
@@ -139,6 +141,7 @@ class Explorer:
         figure = pyplot.figure(figsize=(_WIDTH, height), dpi=90, layout="none", FigureClass=LayeredFigure)
         assert isinstance(figure, LayeredFigure) and figure.canvas.manager
         figure.canvas.manager.set_window_title("dynamics explore")
+        figure.set_visible(False)  # each widget asks for a picture as it is made
         self.figure, row = figure, _ROW / height
         self.panels = Panels(figure, rows * row, scene, stage.steps)
 
@@ -164,6 +167,7 @@ class Explorer:
         # Callbacks are held weakly, so this is also what keeps the explorer alive for as long as its figure.
         figure.refresh = lambda: self.panels.draw(self.scene, sliders.moving_parts(self.sliders))
         figure.refresh()
+        figure.set_visible(True)
 
     @property
     def scene(self) -> Scene:
@@ -182,10 +186,12 @@ class Explorer:
         return self.scene.portrait
 
     def _clicked(self, event: Any) -> None:
-        if event.inaxes not in self.panels.clickable or self.figure.canvas.widgetlock.locked() or event.dblclick:
-            return  # the lock is held while the toolbar pans or zooms
-        view, starts = self.scene.flow.view, self._settings.starts
-        place = view.lift([[event.xdata, event.ydata][: len(view.axes)]])
+        pixel = event.x, event.y  # `event.inaxes` misses the phase line, which is an inset
+        ax = next((ax for ax in self.panels.clickable if ax.bbox.contains(*pixel)), None)
+        if ax is None or event.dblclick or self.figure.canvas.widgetlock.locked():  # as while the toolbar zooms
+            return
+        view, starts = self.panels.shown.flow.view, self._settings.starts
+        place = view.lift([ax.transData.inverted().transform(pixel)[: len(view.axes)]])
         if event.button is MouseButton.LEFT:
             self._set(starts=np.vstack([starts[len(starts) >= _MAX_RUNS :], place]), target=None)
         elif event.button is MouseButton.RIGHT:
