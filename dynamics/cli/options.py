@@ -27,6 +27,7 @@ _SPELLINGS = {
     "fixed_points(loss)": "dynamics fixed-points",
     "animate(phase_portrait(...), 'runs.gif')": "dynamics portrait --animation runs.gif",
     "in Jupyter install ipympl and run %matplotlib widget first, elsewhere ": "",
+    "use phase_portrait": "use dynamics portrait",
     "with simulate": "with dynamics simulate",
     "choose the input columns by name": "choose the inputs with --columns",
     "choose the inputs by name": "choose the inputs with --columns",

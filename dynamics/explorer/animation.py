@@ -39,20 +39,17 @@ def _frames(portrait: Portrait) -> Iterator[Image.Image]:
     figure = LayeredFigure(figsize=SIZE, dpi=100, layout="compressed")
     canvas: Any = FigureCanvasAgg(figure)
     ax = figure.add_subplot()
-
-    def picture() -> Image.Image:
-        canvas.draw()
-        return Image.fromarray(np.array(canvas.buffer_rgba())[..., :3])
-
     portraits.frame(portrait, ax)
     portraits.flow(portrait, ax)
     with figure.layer(2):
         portraits.steps(portrait, ax)
     finish(ax, portraits.title(portrait), *portraits.labels(portrait))
-    palette = picture().quantize(method=Image.Quantize.FASTOCTREE)  # one for all frames, so that nothing flickers
+    figure.draw_without_rendering()  # the layout needs a second pass to make room for the phase line
+    figure.touch(0)
     length = max(map(len, portraits.paths(portrait)), default=1)
     for count in np.linspace(0, length - 1, min(length, _MAX_FRAMES)).round().astype(int).tolist():
         with figure.layer(2):
             portraits.steps(portrait, ax, count)
             ax.text(1.04, 0, f"step {count:,}", transform=ax.transAxes)
-        yield picture().quantize(palette=palette, dither=Image.Dither.NONE)
+        canvas.draw()
+        yield Image.fromarray(np.array(canvas.buffer_rgba())[..., :3]).quantize()

@@ -16,6 +16,7 @@ from dynamics.explorer import sliders
 from dynamics.explorer.layers import LayeredFigure
 from dynamics.explorer.panels import Panels
 from dynamics.explorer.scene import Scene, Settings, Stage
+from dynamics.figures.style import BLUE
 from dynamics.portraits.curves import own
 from dynamics.portraits.phase import Portrait, framed, gentle_step
 from dynamics.runs.programs import compiles
@@ -115,10 +116,10 @@ def _trainings(training: Training, methods: Sequence[Method] | None) -> dict[str
 
 def _require_window() -> None:
     try:
-        backend = pyplot.get_backend().lower()
-        pyplot.switch_backend(backend)  # a backend that was asked for by name is not loaded until now
+        pyplot.switch_backend(pyplot.get_backend())  # a backend that was asked for by name is not loaded until now
     except ImportError as error:
         raise ValueError(_NO_WINDOW.format(cause=f"the chosen one does not load ({error})")) from None
+    backend = pyplot.get_backend().lower()
     if "inline" in backend or backend in backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE):  # type: ignore[no-untyped-call]
         cause = "the inline one" if "inline" in backend else f"{backend}, which is used where there is no display,"
         raise ValueError(_NO_WINDOW.format(cause=f"{cause} only draws still pictures"))
@@ -138,7 +139,7 @@ class Explorer:
         self._stage, self._settings, self._trainings = stage, first, list(trainings.values())
         rows = max(1.3 * len(scales) + 2, len(trainings)) + 1
         height = _PANELS + _ROW * rows
-        figure = pyplot.figure(figsize=(_WIDTH, height), dpi=90, layout="none", FigureClass=LayeredFigure)
+        figure = pyplot.figure(figsize=(_WIDTH, height), dpi=82, layout="none", FigureClass=LayeredFigure)
         assert isinstance(figure, LayeredFigure) and figure.canvas.manager
         figure.canvas.manager.set_window_title("dynamics explore")
         figure.set_visible(False)  # each widget asks for a picture as it is made
@@ -152,9 +153,10 @@ class Explorer:
             slider.on_changed(lambda _: self._set())
             slider.drawon = False  # it would ask for the picture before it has its new value
         ax = figure.add_axes((0.65, (rows - 0.6 - len(trainings)) * row, 0.33, len(trainings) * row), frameon=False)
-        self.methods = RadioButtons(ax, [textwrap.shorten(x, 55, placeholder="…") for x in trainings], useblit=False)
+        names = [textwrap.shorten(name, 45, placeholder="…") for name in trainings]
+        self.methods = RadioButtons(ax, names, useblit=False, radio_props={"s": 70, "facecolor": BLUE})
         for text in self.methods.labels:
-            text.set_parse_math(False)
+            text.set(parse_math=False, x=0.175)  # no gap beside its button, where a click would be lost
         self.methods.on_clicked(lambda _: figure.touch(0))
         self.methods.on_clicked(lambda _: self._set())
         self.methods.drawon = False

@@ -104,7 +104,7 @@ def _landscape(plane: PhasePlane, ax: Axes, quick: bool) -> None:
     levels = np.unique(np.quantile(loss.compressed(), np.linspace(0, 1, 15) ** 1.5)) if loss.count() else ()
     if len(levels) > 1:
         shades = [str(0.99 - 0.2 * index / len(levels)) for index in range(len(levels))]
-        ax.contourf(plane.x, plane.y, loss, levels=levels, colors=shades).set(edgecolor="0.75", linewidth=0.4)
+        ax.contourf(plane.x, plane.y, loss, levels=levels, colors=shades).set(edgecolor="0.75", linewidth=0.2)
         ax.fill([], [], color="0.88", label="loss (lighter is lower)")
         u, v = np.moveaxis(rate / np.ma.maximum(np.ma.abs(rate).max(axis=-1, keepdims=True), 1e-300), -1, 0)
         if quick:

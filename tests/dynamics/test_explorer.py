@@ -128,6 +128,7 @@ def test_a_method_is_chosen_and_its_symbol_gets_a_slider():
     slide(explorer, "beta", 0.64)
     assert multipliers(explorer) == pytest.approx(np.sort_complex(np.roots([1, -0.64, 0.64])))
     choose(explorer, 2)
+    assert explorer.methods.ax.collections[0].get_facecolor()[:, 3].tolist() == [0, 0, 1]
     assert not multipliers(explorer).size and "no linearisation" in words(explorer.panels.circle)
     assert explorer.scene.runs[-1].outcome == "converged"
 
