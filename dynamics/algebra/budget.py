@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _GRACE_POLLS = 20
+_PATIENCE = 4
 
 
 class Undecided(Exception):
@@ -21,6 +22,18 @@ class Undecided(Exception):
 
 class _Stop(BaseException):
     """Not an `Exception`, so that a library's `except Exception` lets it through."""
+
+
+class Deadline:
+    """Time that other programs take is made up for, within reason, so that a busy machine gives the same answers."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.began, self.spent = seconds, time.monotonic(), time.process_time()
+
+    @property
+    def passed(self) -> bool:
+        waited, worked = time.monotonic() - self.began, time.process_time() - self.spent
+        return min(waited, worked) >= self.seconds or waited >= _PATIENCE * self.seconds
 
 
 def within(seconds: float, work: Callable[[], T]) -> T:
@@ -33,11 +46,11 @@ def within(seconds: float, work: Callable[[], T]) -> T:
         except BaseException as error:
             outcome.set_exception(error)
 
-    precision, deadline = mpmath.mp.prec, time.monotonic() + seconds
+    precision, deadline = mpmath.mp.prec, Deadline(seconds)
     worker = threading.Thread(target=run, daemon=True)
     worker.start()
     try:
-        while worker.is_alive() and time.monotonic() < deadline:
+        while worker.is_alive() and not deadline.passed:
             worker.join(_POLL_SECONDS)
         if not outcome.done():
             raise Undecided(f"it took more than {seconds:g} s")

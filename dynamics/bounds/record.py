@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from textwrap import indent
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from dynamics.algebra.cells import Case, as_set
 from dynamics.bounds.modes import SECONDS, Z
 from dynamics.bounds.verdicts import Crossing, Verdict, crossing_of, verdict_of
 from dynamics.equilibria.points import FixedPoint, Kind
-from dynamics.results import Evidence, Result, show, show_set
+from dynamics.results import Evidence, Result, paragraph, show, show_set
 from dynamics.results import dt as step_symbol
 from symbolic.formulas.names import by_name, name_of
 from symbolic.formulas.numbers import exact
@@ -35,6 +36,9 @@ class Linear(Protocol):
     def numbers(self, step: sympy.Expr, neutral: bool) -> list[Any]: ...
     def radius(self, steps: Any) -> Any: ...
     def stable_values(self, symbol: sympy.Symbol, positive: Sequence[sympy.Expr]) -> sympy.Set: ...
+
+
+_LONGEST_CASES = 300  # characters
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -157,16 +161,19 @@ class Stability(Result):
         if self.adaptive:
             return f"{self.method} chooses its own steps; fixed, they would be stable for {show_set(self.stable_dt)}"
         stable = self.stable_dt if self.max_dt_along is None else sympy.Interval.open(0, self.max_dt_along)
-        sentence = f"{self.method} {self._settles} for {_show_cases(stable)}"
+        cases = _show_cases(stable)
+        if self.parameters and len(cases) > _LONGEST_CASES:
+            cases = "a range of Δt that has several cases; take it from .stable_dt, or set the parameters"
+        sentence = f"{self.method} {self._settles} for {cases}"
         if self.valid_if is not sympy.true:
             sentence += f", if {text(self.valid_if)}"
-        if self.fastest_dt is not None and self.max_dt_along is None:
-            sentence += (
-                "; faster the larger it is"
-                if self.fastest_dt == np.inf
-                else f"; fastest at Δt = {show(self.fastest_dt)}"
-            )
-        return sentence
+        if self.fastest_dt is None or self.max_dt_along is not None:
+            return sentence
+        if self.fastest_dt == np.inf:
+            return f"{sentence}; faster the larger it is"
+        if show(self.fastest_dt) == show(float(self.max_dt or 0)):
+            return f"{sentence}; fastest just below that"
+        return f"{sentence}; fastest at Δt = {show(self.fastest_dt)}"
 
     def __str__(self) -> str:
         lines = [self.headline + ".", f"  at           {self.point.title}: {self.point.place}"]
@@ -178,7 +185,9 @@ class Stability(Result):
             )
         if self.crossing:
             lines.append(f"  at the bound a multiplier leaves the unit circle {self.crossing}")
-        return "\n".join([*lines, f"  evidence     {self.evidence}", *(f"  {note}" for note in self.notes)])
+        return "\n".join(
+            [*lines, f"  evidence     {self.evidence}", *(indent(paragraph(note), "  ") for note in self.notes)]
+        )
 
 
 def _show_cases(stable: sympy.Set) -> str:

@@ -75,10 +75,8 @@ class Track(Result):
             return (
                 f"{method} does not stay at the edge of stability: at step {self.edge:,} {met}, but it ends at {last}."
             )
-        return (
-            f"{method} reaches the edge of stability at step {self.edge:,}, where {met}. "
-            f"From then on their median ratio is {ratio:.2f}."
-        )
+        arrival = f"reaches the edge of stability at step {self.edge:,}" if self.edge else "starts at or past the edge"
+        return f"{method} {arrival}, where {met}. From then on their median ratio is {ratio:.2f}."
 
     def __str__(self) -> str:
         batches = " The threshold is that of the full batch." * bool(self.settings["batches"])

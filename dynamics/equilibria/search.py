@@ -11,11 +11,9 @@ from dynamics.equilibria.boxes import Box, contains
 from dynamics.equilibria.describe import FLAT, describe, numerical_point
 from dynamics.equilibria.kinds import settle
 from dynamics.equilibria.points import FixedPoint, Kind
+from dynamics.equilibria.seeking import dying_runs, newton_runs
 from dynamics.runs.convergence import TOLERANCE, assess
-from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
-from dynamics.training import Training
-from integrators import Euler, Newton, schedules
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats
 from symbolic.networks.backpropagation import NetworkObjective
@@ -23,7 +21,6 @@ from symbolic.networks.backpropagation import NetworkObjective
 MAX_STARTS = 1_024
 MAX_GROUPS = 200
 _WORK = 4e7  # starts times rows times weights squared
-_STEPS = 120
 _DYING_STEPS = 20_000
 _SAME = 1e-6
 
@@ -40,7 +37,7 @@ def starts_for(loss: Loss, box: Box | None, seed: int) -> Floats:
 
 def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
     starts = starts_for(loss, box, seed)
-    runs = [sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11) for descend in (True, False)]
+    runs = newton_runs(loss, starts)
     weights = np.vstack([run.weights for run in runs])
     arrived = np.concatenate([run.outcome == Outcome.CONVERGED for run in runs])
     if loss.has_kinks:
@@ -73,13 +70,8 @@ def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
 
 
 def _rests_on_kinks(loss: Loss, starts: Floats) -> Floats:
-    """Newton's method jams at a kink, but gradient descent with a dying step comes to rest on one.
-
-    Weights that it leaves at zero, as an L1 penalty does, are then held there while the others are settled.
-    """
-    curvature = np.nan_to_num(loss.eigenvalues_at(starts[:8])).max()
-    dying = schedules.exponential(1 / max(curvature, 1), 1e-12 ** (1 / _DYING_STEPS))
-    runs = sweep(Training(loss, Euler()), starts, dying, steps=_DYING_STEPS)
+    """Weights that a dying step leaves at zero, as under an L1 penalty, are held there while the others settle."""
+    runs = dying_runs(loss, starts, _DYING_STEPS)
     ends: Floats = np.where(abs(runs.weights) < 1e-11, 0, runs.weights)[runs.outcome != Outcome.DIVERGED]
     for free in np.unique(ends != 0, axis=0):
         if not free.all():

@@ -11,8 +11,8 @@ import sympy
 from dynamics.algebra.budget import Undecided
 from dynamics.batches import Cyclic, Random
 from dynamics.bounds.full_batch import FullBatch
+from dynamics.bounds.minibatch.choice import spectrum_around
 from dynamics.bounds.minibatch.following import FollowedEpoch
-from dynamics.bounds.minibatch.operators import Epoch, SecondMoment, ShuffledMoment
 from dynamics.bounds.minibatch.spectrum import Spectrum
 from dynamics.bounds.minibatch.steps import BatchStep, float_rows
 from dynamics.bounds.modes import Mode, mode_of
@@ -121,31 +121,20 @@ def _may_follow(training: Training, params: Mapping[str, float]) -> bool:
 
 def _with_batches(training: Training, full: Stability, params: Mapping[str, float]) -> Stability:
     batches, point, size = training.batches, full.point, training.loss.size
-    assert batches is not None
     if point.dimension != full.neutral or full.neutral == size:
         raise Undecided("the point is degenerate")
     loss = training.batched_loss.subs(own(params, training.loss.parameters))
     step = BatchStep.of(training.method, symbols_by_name(training.hyperparameters))
     step, rows = replace(step, jacobian=_mode(training, 1, params).linear.jacobian), float_rows(loss, point)
-    if rows.basis.shape[1] > size - full.neutral:
-        raise Undecided("the batches push the weights along the set of fixed points")
-    kind, note = {
-        Cyclic: (Epoch, "They are those of the orbit around it, over one epoch."),
-        Random: (SecondMoment, "They are those of the error's mean square, over one step."),
-    }.get(type(batches), (ShuffledMoment, "They are those of the error's mean square, over one epoch."))
-    operator: Any = kind(rows, step, batches.size)
-    if rows.gradients.any() and not step.is_linear:
-        raise Undecided("the step is not linear in the batches' noise")
-    if rows.gradients.any() and _may_follow(training, params):
-        try:
-            period = batches.steps_per_epoch(loss.objective.rows)
-            operator = FollowedEpoch(training, np.array(point.weights), params, period)
-        except ValueError:
-            raise Undecided("there are too many weights to follow the orbit") from None
-    elif rows.gradients.any() and not loss.is_quadratic:
-        note += " The batches' noise may leave this linearisation."
-    spectrum = Spectrum(operator, None, (), full.neutral, is_moment=kind is not Epoch)
-    return replace(full, linear=spectrum, notes=(note, *full.notes))
+    try:
+        spectrum, notes = spectrum_around(training, point, step, rows, None, params)
+    except ValueError:
+        raise Undecided("there are too many weights to follow the orbit") from None
+    what = "error's mean square" if spectrum.is_moment else "orbit around it"
+    span = "step" if isinstance(batches, Random) else "epoch"
+    return replace(
+        full, linear=spectrum, notes=(f"They are those of the {what}, over one {span}.", *notes, *full.notes)
+    )
 
 
 def _follow(epoch: FollowedEpoch, dt: float) -> None:

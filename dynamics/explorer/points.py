@@ -7,38 +7,28 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import sympy
 
 from dynamics.equilibria.describe import FLAT, numerical_point
 from dynamics.equilibria.kinds import kind_by_signs
 from dynamics.equilibria.points import FixedPoint
+from dynamics.equilibria.seeking import dying_runs, newton_runs
 from dynamics.portraits.phase import View
 from dynamics.results import Evidence
-from dynamics.runs.many import sweep
 from dynamics.runs.outcomes import Outcome
-from dynamics.training import Training
-from integrators import Euler, Newton, schedules
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats
 
 _WORK = 20_000  # starts times rows times weights squared
-_STEPS, _DYING_STEPS = 120, 4_000
-_FIRST_STEP = sympy.Symbol("first step", positive=True)  # no formula can hold this name
+_DYING_STEPS = 4_000
 _SAME, _NEAR = 1e-7, 1e-3  # regular points are found to rounding, and degenerate ones only roughly
 _MAX_IRREGULAR = 8  # each takes milliseconds to describe
 
 
 def settled(loss: Loss, starts: Floats, params: Mapping[str, float]) -> Floats:
     """The fixed points that are reached from these starts, with repeats."""
-    runs = [
-        sweep(Training(loss, Newton(descend)), starts, 1, steps=_STEPS, tol=1e-11, params=params, threads=1)
-        for descend in (True, False)
-    ]
-    if loss.has_kinks:  # Newton's method jams at a kink, but a dying step comes to rest on one
-        curvature = max(np.nan_to_num(loss.eigenvalues_at(starts[:8], params)).max(), 1)
-        dying = schedules.exponential(_FIRST_STEP, 1e-12 ** (1 / _DYING_STEPS))
-        params = {**params, _FIRST_STEP.name: 1 / curvature}
-        runs.append(sweep(Training(loss, Euler()), starts[:16], dying, steps=_DYING_STEPS, params=params, threads=1))
+    runs = newton_runs(loss, starts, params=params, threads=1)
+    if loss.has_kinks:
+        runs.append(dying_runs(loss, starts[:16], _DYING_STEPS, params, threads=1))
     return np.vstack([run.weights[run.outcome == Outcome.CONVERGED] for run in runs])
 
 
@@ -74,15 +64,9 @@ def search(loss: Loss, view: View, target: Floats, params: Mapping[str, float]) 
                 if point.dimension:
                     alike |= ~regular & np.isclose(values, values[first], rtol=1e-9, atol=1e-15)
                     point = replace(point, samples=tuple(map(tuple, found[alike & left].tolist())))
-                points += [point] * (point.on_kink or _rests(given(), point))
+                points.append(point)
         left &= ~alike
     return points
-
-
-def _rests(loss: Loss, point: FixedPoint) -> bool:
-    """Newton's method also comes to a halt where the slope is infinite, as that of sqrt(w) is at zero."""
-    w = np.array(point.weights)
-    return bool(abs(loss.gradient(w)).max() <= 1e-6 * max(1, *np.abs(point.eigenvalues or ())) * max(1, *abs(w)))
 
 
 def _is_regular(loss: Loss, weights: Floats, spectra: Floats, params: Mapping[str, float]) -> Any:

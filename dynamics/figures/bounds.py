@@ -63,7 +63,8 @@ def region(result: StabilityRegion, ax: Axes) -> None:
 def rate_map(result: StabilityMap, ax: Axes) -> None:
     extent = (result.values[0], result.values[-1], 0, result.dt[-1])
     stable = np.ma.masked_greater_equal(result.radius, 1)
-    image = ax.imshow(stable, origin="lower", extent=extent, aspect="auto", cmap="viridis_r", vmin=0, vmax=1)
+    least = min(np.floor(10 * np.nanmin(result.radius, initial=1)) / 10, 0.9)
+    image = ax.imshow(stable, origin="lower", extent=extent, aspect="auto", cmap="viridis_r", vmin=least, vmax=1)
     if stable.count() and stable.count() < stable.size:
         ax.contour(result.values, result.dt, np.minimum(result.radius, 10), levels=[1], colors=RED, linewidths=1.5)
     ax.figure.colorbar(image, ax=ax, label="largest multiplier (smaller is faster; white is unstable)")

@@ -84,7 +84,8 @@ def _judge(loss: Loss) -> Callable[[Ops, Value, Value], Assessment]:
             length = _PROBE / ops.largest(ops.abs(direction))
             return (pull - scale * field.rate(w + length * (scale * direction))) * (1 / length)
 
-        stiffness = ops.maximum(*(ops.abs(curvature(ops.array(probe))) for probe in probes))
+        responses = [curvature(ops.array(probe)) for probe in probes]
+        stiffness = ops.maximum(*map(ops.abs, responses))
         stiffest = ops.largest(stiffness)
         # Weight by weight, so that a stiff weight cannot hide one that is far off.
         size = ops.abs(pull)
@@ -99,6 +100,9 @@ def _judge(loss: Loss) -> Callable[[Ops, Value, Value], Assessment]:
             ops, curvature, pull, tolerance=enough, limit=min(2 * loss.size, _MAX_PRODUCTS), reach=tol
         )
         distance = ops.maximum(ops.largest(ops.abs(newton.solution)), distance)
+        if loss.is_partial:  # at the edge of its domain there is no curvature to measure, so the slope must vanish
+            on_edge = ~(sum(ops.dot(x, x) for x in (*responses, newton.solution)) >= 0)
+            distance = ops.where(on_edge & ~(ops.largest(size) <= distance), ops.largest(size), distance)
         leaving = newton.least_curvature < -1e-4 * stiffest  # close to a saddle, but on the way out
         slope = ops.sqrt(ops.dot(rate, rate))
         return Assessment(field.value(w), slope, ops.where(leaving | ~(slope < np.inf), np.inf, distance))

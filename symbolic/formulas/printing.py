@@ -9,6 +9,7 @@ import sympy
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.str import StrPrinter
 
+_UNIT_FACTOR = re.compile(r"(?:^|(?<=[ (]))1\*")  # a float that rounds to 1
 _INDEXED = re.compile(r"([A-Za-z]+)(\d+)((?:_\d+)+)")
 
 
@@ -46,7 +47,8 @@ class _Text(StrPrinter):  # type: ignore[misc]
 
 
 def text(expression: Any) -> str:
-    return str(_Text().doprint(expression)).replace("**", "^")
+    written = str(_Text().doprint(expression)).replace("**", "^")
+    return _UNIT_FACTOR.sub("", written)
 
 
 def indices(symbol: sympy.Symbol) -> tuple[str, str, list[str]] | None:

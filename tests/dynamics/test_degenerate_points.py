@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import sympy
 
-from dynamics import Training, fixed_points, manifold, stability
+from dynamics import Training, fixed_points, manifold, simulate, stability
 from dynamics.equilibria.describe import describe, numerical_point
-from integrators import Euler
+from integrators import Euler, Newton
 from symbolic import Loss, Network, gate
 
 
@@ -90,6 +90,13 @@ def test_the_edge_of_the_domain_has_no_hessian(formula, place):
     [point] = fixed_points(Loss(formula))
     assert point.on_kink
     assert np.array(point.weights, dtype=float) == pytest.approx(place, abs=1e-9)
+
+
+@pytest.mark.parametrize("formula", ["sqrt(w) + w^2", "w^1.5 + w", "sqrt(x) + x^2 + y^2"])
+def test_the_edge_of_the_domain_is_no_fixed_point_while_the_loss_slopes(formula):
+    loss = Loss(formula)
+    assert simulate(Training(loss, Newton(descend=True)), [0.5] * loss.size, 1, steps=120).outcome != "converged"
+    assert not fixed_points(loss)
 
 
 def test_a_point_where_the_loss_jumps_is_no_minimum():

@@ -11,8 +11,7 @@ import sympy
 
 from dynamics.algebra.budget import Undecided, within
 from dynamics.batches import Cyclic, Random
-from dynamics.bounds.minibatch.following import FollowedEpoch
-from dynamics.bounds.minibatch.operators import Epoch, SecondMoment, ShuffledMoment
+from dynamics.bounds.minibatch.choice import spectrum_around
 from dynamics.bounds.minibatch.spectrum import SECONDS, Spectrum
 from dynamics.bounds.minibatch.steps import BatchStep, exact_rows, float_rows
 from dynamics.bounds.record import Stability, step_size, with_cases
@@ -115,9 +114,7 @@ def with_batches(
     assert batches is not None and isinstance(loss.objective, NetworkObjective)
     if full.stable_dt is None or point.dimension != full.neutral:
         raise Undecided("the point is degenerate")
-    record, operator = {Cyclic: (CyclicStability, Epoch), Random: (RandomStability, SecondMoment)}.get(
-        type(batches), (MomentStability, ShuffledMoment)
-    )
+    record = {Cyclic: CyclicStability, Random: RandomStability}.get(type(batches), MomentStability)
     result = record(**vars(replace(blank, neutral=full.neutral)), full_batch_max_dt=full.max_dt)
     step, rank = BatchStep.of(training.method, settings), loss.size - full.neutral
     rows = None if blank.parameters else float_rows(loss, point)
@@ -129,28 +126,7 @@ def with_batches(
     ):
         with suppress(Undecided):
             formulas = within(SECONDS, lambda: exact_rows(loss, point))
-    known = rows or formulas
-    if known is None:
-        raise Undecided("symbols are kept only for a few rows and weights")
-    if known.basis.shape[1] > rank:
-        raise Undecided("the batches push the weights along the set of fixed points")
-    rests = not np.any(known.gradients != 0)
-    is_affine = rests or (loss.objective.is_quadratic and step.is_linear)
-    notes = ["Every row is fitted here, so training comes to rest at the point itself."] * rests
-    numeric: Any = rows and operator(rows, step, batches.size)
-    exact = formulas and operator(formulas, step, batches.size)
-    if not is_affine and operator is Epoch and rows and step.is_linear:
-        period = batches.steps_per_epoch(loss.objective.rows)
-        numeric, exact = FollowedEpoch(training, np.array(point.weights, dtype=float), settings, period), None
-        notes.append("The orbit moves away from the point as Δt grows, and was followed.")
-    elif not is_affine and (operator is Epoch or not step.is_linear):
-        raise Undecided("the step is not linear in the batches' noise")
-    elif not loss.objective.is_quadratic:
-        notes.append(
-            "This rests on the linearisation at the point" + ("." if rests else ", which the batches' noise may leave.")
-        )
-    curvatures = [sympy.Float(abs(np.linalg.eigvalsh(rows.hessians)).max())] if rows else []
-    spectrum = Spectrum(numeric, exact, curvatures, full.neutral, is_moment=operator is not Epoch)
+    spectrum, notes = spectrum_around(training, point, step, rows, formulas, settings)
     try:
         cases = within(SECONDS, lambda: spectrum.solve_for(dt))
     except Undecided:

@@ -1,13 +1,12 @@
 """A step that is safe everywhere in a box, from a bound on the curvature there."""
 
 import math
-import time
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dynamics.algebra.budget import Undecided, within
+from dynamics.algebra.budget import Deadline, Undecided, within
 from dynamics.equilibria.boxes import Box, read_box, show_box
 from dynamics.equilibria.certified.enclosures import Enclosures, halves, joined
 from dynamics.results import Evidence, Result, paragraph, show
@@ -50,7 +49,7 @@ def safe_step(loss: Loss, box: Any, *, params: Params = None, seconds: float = 5
     limits = read_box(box, loss.size)
     if limits is None:
         raise ValueError("A safe step holds in a box; give one, such as (-3, 3).")
-    deadline = time.monotonic() + seconds
+    deadline = Deadline(seconds)
     try:
         enclosures = within(max(seconds, 5), lambda: Enclosures(loss))
         boxes = Interval(*np.transpose(limits)[:, None])
@@ -64,7 +63,7 @@ def safe_step(loss: Loss, box: Any, *, params: Params = None, seconds: float = 5
             order = np.argsort(-bounds)
             worst, rest = order[:_BATCH], order[_BATCH:]
             reached = max(reached, _sharpest(loss, boxes.middle[worst]))
-            if bounds.max() <= max(reached * (1 + _CLOSE), 0) or time.monotonic() > deadline:
+            if bounds.max() <= max(reached * (1 + _CLOSE), 0) or deadline.passed:
                 return SafeStep(limits, _rounded_up(bounds.max()), float(reached))
             parts = halves(boxes[worst], (boxes.high - boxes.low)[worst])
             boxes, bounds = joined([boxes[rest], parts]), np.append(bounds[rest], _ceilings(enclosures, parts))

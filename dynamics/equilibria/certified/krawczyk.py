@@ -4,13 +4,13 @@ A box is discarded if the gradient cannot vanish in it. Krawczyk's operator K(X)
 holds every fixed point in X, and if it lies strictly inside X there is exactly one. Other boxes are cut in two.
 """
 
-import time
 from collections import deque
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynamics.algebra.budget import Deadline
 from dynamics.equilibria.boxes import Box
 from dynamics.equilibria.certified.enclosures import Bounded, Enclosures, halves, joined
 from dynamics.equilibria.describe import regular_point
@@ -91,13 +91,13 @@ def certify(loss: Loss, enclosures: Enclosures, point: FixedPoint) -> FixedPoint
 
 def prove(loss: Loss, enclosures: Enclosures, box: Box, seconds: float) -> Proof:
     """What is still open when the time is up comes back as undecided."""
-    deadline = time.monotonic() + seconds
+    deadline = Deadline(seconds)
     whole = Interval(*np.transpose(box)[:, None])
     waiting, unique, stuck = deque([whole]), [whole[:0]], [whole[:0]]
     with np.errstate(all="ignore"):
         while (
             waiting
-            and time.monotonic() < deadline
+            and not deadline.passed
             and sum(len(part.low) for part in waiting) < _MAX_WAITING
             and sum(len(part.low) for part in unique) < MAX_POINTS
         ):

@@ -10,6 +10,7 @@ import sympy
 from dynamics.algebra.budget import Undecided, within
 from dynamics.bounds.full_batch import FullBatch
 from dynamics.bounds.record import step_size
+from dynamics.equilibria.describe import describe
 from dynamics.equilibria.kinds import directions, settle
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.results import Evidence, Result, paragraph, show
@@ -35,7 +36,7 @@ class Manifold(Result):
     least_sharpness: float
     greatest_seen: float
     flattest: Floats
-    attained: bool  # if not, `least_sharpness` is only approached as the weights grow
+    attained: bool | None  # if false, `least_sharpness` is only approached as the weights grow; None if time ran out
     evidence: Evidence = Evidence.NUMERICAL
 
     @property
@@ -65,31 +66,35 @@ class Manifold(Result):
             words += f"Its sharpness is {show(self.sharpness)}. "
         else:
             words += f"Its sharpness varies, up to {show(self.greatest_seen)} among the points found. "
-        where = (
-            f"at {show(np.round(self.flattest, 6), digits=4)}"
-            if self.attained
-            else "approached only as the weights grow"
-        )
+        where = {
+            True: f"at {show(np.round(self.flattest, 6), digits=4)}",
+            False: "approached only as the weights grow",
+            None: "where the search ran out of time",
+        }[self.attained]
         return paragraph(words + f"The least found is {show(self.least_sharpness)}, {where}.")
 
 
-def manifold(loss: Loss, point: FixedPoint, *, seconds: float = 5.0) -> Manifold:
-    """Explore the set that a point from `fixed_points` stands for."""
-    if point.origin and point.origin[0] is loss:
+def manifold(loss: Loss, point: Any, *, seconds: float = 5.0) -> Manifold:
+    """Explore the set through a point from `fixed_points`, or through these weights."""
+    if not isinstance(point, FixedPoint):
+        point = describe(loss, getattr(point, "weights", point))
+    elif point.origin and point.origin[0] is loss:
         loss = loss.subs(point.origin[1])
-    if not getattr(point, "dimension", None) or loss.parameters:
+    if not point.dimension or loss.parameters:
         raise ValueError(
             "This needs a set of fixed points, with numbers for its parameters; take one from fixed_points."
         )
-    w, dimension = np.array(point.weights, dtype=float), point.dimension or 0
+    w, dimension = np.array(point.weights, dtype=float), point.dimension
     tangent, transverse = directions(loss, w, dimension)
     around = settle(loss, w + 0.3 * np.vstack([tangent, -tangent]), transverse)[0]
     known = np.vstack([w, around[_is_on_set(loss, around, w)], *point.samples])
     sharpness = _spectra(loss, known)[:, -1]
     trail = [w]  # it grows as the search goes, so what is found by the deadline is kept
-    if point.kind is Kind.MINIMUM and len(transverse):
-        with suppress(Undecided):
+    attained = None
+    with suppress(Undecided):
+        if point.kind is Kind.MINIMUM and len(transverse):
             within(seconds, lambda: _descend(loss, trail, dimension))
+        attained = _is_attained(loss, trail, dimension)
     least = float(_spectra(loss, trail[-1])[-1])
     formula = sympy.Max(*point.eigenvalues_along).doit() if point.eigenvalues_along else None
     return Manifold(
@@ -100,7 +105,7 @@ def manifold(loss: Loss, point: FixedPoint, *, seconds: float = 5.0) -> Manifold
         least,
         float(sharpness.max()),
         trail[-1],
-        _is_attained(loss, trail, dimension),
+        attained,
     )
 
 
