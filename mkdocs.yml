@@ -41,6 +41,7 @@ nav:
   - stability.md
   - methods.md
   - runs.md
+  - explorer.md
   - past-the-bound.md
   - data-files.md
   - curvature.md

@@ -31,8 +31,7 @@ def fixed_step(name, sizes, data, method, runs, dt, steps):
     if len(data) <= 8:  # written out by hand, more rows take minutes to compile
         forms["JAX, scalarised"] = peers.jax_scalarised(*job)
     ours, *others = race(
-        lambda: sweep(Training(loss, method), starts, dt, steps=steps, threads=THREADS).weights,
-        *forms.values(),
+        lambda: sweep(Training(loss, method), starts, dt, steps=steps, threads=THREADS).weights, *forms.values()
     )
     for form, theirs in zip(forms, others, strict=True):
         require_equal(ours.answer, theirs.answer, 1e-6)

@@ -226,11 +226,7 @@ def weight_array(values: Any, size: int, what: str = "the weights") -> Floats:
 
 
 def evaluate(
-    function: Callable[..., Value],
-    points: Sequence[Any],
-    size: int,
-    parameters: Iterable[sympy.Symbol],
-    params: Params,
+    function: Callable[..., Value], points: Sequence[Any], size: int, parameters: Iterable[sympy.Symbol], params: Params
 ) -> Floats:
     """`function(ops, *points)` in the NumPy reading, after checking what the user gave."""
     values = {name: floats(x, name)[()] for name, x in by_name(params, parameters, complete=True).items()}

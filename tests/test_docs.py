@@ -1,13 +1,18 @@
 """Every example in the manual runs, and prints what the manual says. So does every notebook."""
 
-import os
 import re
+import shlex
 import shutil
 import subprocess
-import sysconfig
+import sys
 from pathlib import Path
 
 import pytest
+from matplotlib import pyplot
+from typer.testing import CliRunner
+
+from dynamics.cli import app
+from dynamics.explorer import window
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -23,7 +28,6 @@ def examples(language):
 def scratch_folder(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "tests/data", tmp_path / "tests/data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
 
 
 @pytest.mark.parametrize("blocks", examples("python"))
@@ -38,13 +42,18 @@ def test_python_examples(blocks, capsys):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("blocks", examples("sh"))
-def test_commands(blocks):
+def test_commands(blocks, monkeypatch):
     """Blocks that set up or use `.venv` are left to `.ci/run`, and to whoever runs the benchmarks."""
+    monkeypatch.setattr(window, "_require_window", lambda: None)
+    monkeypatch.setattr(pyplot, "show", lambda: pyplot.close("all"))
     for commands, printed in blocks:
-        if ".venv" not in commands:
-            done = subprocess.run(["sh", "-ec", commands], capture_output=True, encoding="utf-8")
-            assert done.returncode == 0, done.stderr
-            assert done.stdout.startswith(printed)
+        for program, *arguments in map(shlex.split, [] if ".venv" in commands else commands.splitlines()):
+            if program == "python":
+                subprocess.run([sys.executable, *arguments], check=True)
+                continue
+            done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+            assert (program, done.exit_code) == ("dynamics", 0), done.output
+            assert done.output.startswith(printed)
 
 
 @pytest.mark.slow

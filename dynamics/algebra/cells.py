@@ -43,10 +43,7 @@ def factors(expressions: Iterable[sympy.Expr]) -> set[sympy.Expr]:
 
 def _levels(boundaries: Iterable[sympy.Expr], variables: Sequence[sympy.Symbol]) -> list[list[sympy.Expr]]:
     """For each variable, the polynomials in it and those before it that bound its cells."""
-    pending, levels = (
-        factors([*boundaries, *(x for x in variables if x.is_nonnegative or x.is_nonpositive)]),
-        [],
-    )
+    pending, levels = (factors([*boundaries, *(x for x in variables if x.is_nonnegative or x.is_nonpositive)]), [])
     for x in reversed(variables):
         own = list(sympy.ordered(p for p in pending if p.has(x)))
         shadows = [sympy.LC(p, x) for p in own] + [sympy.discriminant(p, x) for p in own if p.free_symbols != {x}]
@@ -125,10 +122,7 @@ def samples(boundaries: Iterable[sympy.Expr], variables: Sequence[sympy.Symbol])
 
 
 def solve(
-    boundaries: Sequence[sympy.Expr],
-    holds: Callable[[Point], bool],
-    variable: sympy.Symbol,
-    join: bool = False,
+    boundaries: Sequence[sympy.Expr], holds: Callable[[Point], bool], variable: sympy.Symbol, join: bool = False
 ) -> list[Case]:
     """The intervals of `variable` on which the property holds, for each region of the other symbols.
 

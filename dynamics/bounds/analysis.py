@@ -11,7 +11,7 @@ from dynamics.bounds.full_batch import FullBatch
 from dynamics.bounds.matrix_free import large_stability
 from dynamics.bounds.minibatch.orders import with_batches
 from dynamics.bounds.record import Stability, with_cases
-from dynamics.equilibria.describe import describe, is_large
+from dynamics.equilibria.local.describe import describe, is_large
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.results import Evidence, show
 from dynamics.training import Training
@@ -100,8 +100,7 @@ def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sym
     result = replace(blank, linear=linear, neutral=neutral)
     if not linear.across:
         return replace(
-            result,
-            notes=("The Hessian is zero here, so the multipliers do not decide; try runs with sweep.",),
+            result, notes=("The Hessian is zero here, so the multipliers do not decide; try runs with sweep.",)
         )
     result = with_cases(result, linear.stable_steps())
     result = replace(result, valid_if=result.valid_if & point.condition)
@@ -128,14 +127,11 @@ def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sym
         notes.append(f"The method makes this {point.kind} attract, although the flow leaves it.")
     if method is not training.method:
         result = replace(
-            result,
-            adaptive=True,
-            evidence=Evidence.NUMERICAL if method.tableau.precision else result.evidence,
+            result, adaptive=True, evidence=Evidence.NUMERICAL if method.tableau.precision else result.evidence
         )
     if hasattr(method, "frozen") and not method.is_frozen and not linear.across[0].mode.linear.decays:
         result = replace(
-            result,
-            frozen_max_dt=with_cases(blank, FullBatch.of(method.frozen, [1], settings).stable_steps()).max_dt,
+            result, frozen_max_dt=with_cases(blank, FullBatch.of(method.frozen, [1], settings).stable_steps()).max_dt
         )
         notes.append(_HOVERS.format(threshold=show(result.frozen_max_dt)))
     if neutral and point.dimension != neutral:

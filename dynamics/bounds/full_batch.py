@@ -87,8 +87,7 @@ class FullBatch:
         with np.errstate(all="ignore"):
             sizes = ArrayOps(params).evaluate([stabilise(size) for size in self.curvatures], {})
         return reduce(
-            np.maximum,
-            (d.mode.radius(steps, size, params) for d, size in zip(self.across, sizes, strict=True)),
+            np.maximum, (d.mode.radius(steps, size, params) for d, size in zip(self.across, sizes, strict=True))
         )
 
     def stable_steps(self) -> list[Case]:
@@ -179,8 +178,7 @@ def _scaled(spans: Sequence[Span], sizes: Sequence[sympy.Expr]) -> tuple[Span, .
             [(low and divided(low, _extreme(sympy.Min, sizes)), divided(high, _extreme(sympy.Max, sizes)))]
         )
     return reduce(
-        _intersect,
-        (tuple((divided(low, size), divided(high, size)) for low, high in spans) for size in sizes),
+        _intersect, (tuple((divided(low, size), divided(high, size)) for low, high in spans) for size in sizes)
     )
 
 

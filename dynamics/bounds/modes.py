@@ -116,8 +116,7 @@ def mode_of(method: Method, sign: int, params: Mapping[str, sympy.Expr]) -> Mode
         assumed = (substitute(exact(x), params) for x in getattr(method, "assumptions", ()))
         try:
             _modes[key] = Mode(
-                within(SECONDS, lambda: linearise(method, sign, params)),
-                tuple(x for x in assumed if x.free_symbols),
+                within(SECONDS, lambda: linearise(method, sign, params)), tuple(x for x in assumed if x.free_symbols)
             )
         except Undecided as why:
             _modes[key] = why

@@ -86,12 +86,7 @@ def stability_region(training: Training, at: Any, dt: float, *, params: Params =
     real = np.linspace(-reach, max(0.3 * reach if ends else reach, 1.15 * spectrum.max()), _POINTS)
     imaginary = np.linspace(-reach, reach, _POINTS) * (1 if reach < 10 else 0.3)
     return StabilityRegion(
-        label(training.method),
-        real,
-        imaginary,
-        mode.radius(1.0, -(real + 1j * imaginary[:, None])),
-        spectrum,
-        dt,
+        label(training.method), real, imaginary, mode.radius(1.0, -(real + 1j * imaginary[:, None])), spectrum, dt
     )
 
 

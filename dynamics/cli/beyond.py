@@ -1,38 +1,21 @@
 """The subcommands for what happens past the bound. Each result can be drawn, saved and drawn again."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from dynamics.cli.files import FIGURE_FORMATS, check_output, draw
-from dynamics.cli.options import FigureFile, Json, Problem, dumps, one_method, option, reporting, subcommand
+from dynamics.cli.options import FigureFile, Json, Problem, one_method, option, reporting, subcommand
+from dynamics.cli.output import Output, finish
 from dynamics.cli.placement import Place
 
 app = typer.Typer()
 
-SaveFile = Annotated[Path | None, option("Save the result, for dynamics show.", "FILE.npz")]
 Steps = Annotated[int, option("The steps in each run (default 2000).", "N")]
 Starts = Annotated[int, option("How many random starts (default 1).", "N")]
 Over = Annotated[str, option("What to vary, and its range, such as dt=0.5:2 or mu=0:4.", "NAME=LOW:HIGH")]
 MaybeOver = Annotated[str | None, option("Vary this, as in dt=0.5:2; add :log for equal ratios.", "NAME=LOW:HIGH")]
 Count = Annotated[int | None, option("The values along each axis.", "N")]
-
-
-def finish(analysis: Any, figure: Path | None, save: Path | None, json: bool, place: Place | None = None) -> str:
-    """Check the files first, then do the work."""
-    import dynamics
-
-    check_output(figure, FIGURE_FORMATS)
-    check_output(save, (".npz",))
-    with ExitStack() as stack:
-        placement = stack.enter_context(place.opened()) if place else {}
-        result = analysis(dynamics, **placement)
-    drawn = draw(result, figure)
-    if save:
-        dynamics.save(result, save)
-    return dumps(result=result) if json else f"{result}{drawn}" + f"\nThe result is in {save}." * bool(save)
 
 
 def _axes(problem: Problem, texts: list[str], count: int, starts: int = 1) -> tuple[Any, dict[str, Any], Any]:
@@ -63,47 +46,37 @@ def _swept(name: str, problem: Problem, over: str | None, values: int | None, st
 @subcommand
 def classify(
     problem: Problem,
+    output: Output,
     place: Place,
     steps: Steps = 2_000,
     starts: Starts = 1,
     over: MaybeOver = None,
     values: Count = None,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Converged, periodic, chaotic, escaping or diverged?"""
-    return finish(_swept("classify", problem, over, values, starts, steps=steps), figure, save, json, place)
+    return finish(_swept("classify", problem, over, values, starts, steps=steps), output, place)
 
 
 @app.command()
 @subcommand
 def lyapunov(
     problem: Problem,
+    output: Output,
     place: Place,
     count: Annotated[int, option("How many exponents (default 1).", "N")] = 1,
     steps: Steps = 2_000,
     starts: Starts = 1,
     over: MaybeOver = None,
     values: Count = None,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Lyapunov exponents."""
-    return finish(
-        _swept("lyapunov", problem, over, values, starts, steps=steps, count=count), figure, save, json, place
-    )
+    return finish(_swept("lyapunov", problem, over, values, starts, steps=steps, count=count), output, place)
 
 
 @app.command()
 @subcommand
 def orbits(
-    problem: Problem,
-    period: Annotated[int, option("Their period (default 2).", "N")] = 2,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
+    problem: Problem, output: Output, period: Annotated[int, option("Their period (default 2).", "N")] = 2
 ) -> str:
     """Periodic orbits; without --dt, as formulas."""
 
@@ -111,19 +84,17 @@ def orbits(
         study = one_method(problem)
         return dynamics.periodic_orbits(study.training, period, study.given_dt, box=study.box, seed=study.seed)
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, output)
 
 
 @app.command()
 @subcommand
 def diagram(
     problem: Problem,
+    output: Output,
     over: Over = "",
     quantity: Annotated[str | None, option("A weight, or loss (default: the first weight).", "NAME")] = None,
     values: Count = None,
-    figure: FigureFile = Path("diagram.png"),
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Draw an orbit diagram, by default in diagram.png."""
 
@@ -134,18 +105,16 @@ def diagram(
             study.training, study.starts[0], along, name, dt=dt, quantity=quantity, seed=study.seed
         )
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, output.drawn_by_default("diagram.png"))
 
 
 @app.command()
 @subcommand
 def branches(
     problem: Problem,
+    output: Output,
     over: Over = "",
     max_period: Annotated[int, option("The longest doubled orbit to follow (default 8).", "N")] = 8,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Follow a fixed point (--start, or the lowest minimum) through its bifurcations."""
 
@@ -158,22 +127,20 @@ def branches(
             start = next(iter(dynamics.fixed_points(study.loss, study.box, params=known)), start)
         return dynamics.continuation(study.training, start, ends, name, dt=dt, max_period=max_period)
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, output)
 
 
 @app.command()
 @subcommand
 def basins(
     problem: Problem,
+    output: Output,
     place: Place,
     plane: Annotated[
         str | None, option("The two weights to vary, if there are more; --start holds the rest.", "A,B")
     ] = None,
     steps: Steps = 2_000,
     values: Count = None,
-    figure: FigureFile = Path("basins.png"),
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Draw the basins over --box (default -3,3), by default in basins.png."""
 
@@ -186,22 +153,20 @@ def basins(
             study.training, study.box or (-3, 3), dt, steps=steps, resolution=values or 257, **options, **placement
         )
 
-    return finish(analysis, figure, save, json, place)
+    return finish(analysis, output.drawn_by_default("basins.png"), place)
 
 
 @app.command("map")
 @subcommand
 def trainability(
     problem: Problem,
+    output: Output,
     place: Place,
     over: Annotated[
         list[str] | None, option("Twice: dt, a parameter, a weight, scale, or dt_1 for a layer.", "NAME=LOW:HIGH[:log]")
     ] = None,
     steps: Steps = 2_000,
     values: Count = None,
-    figure: FigureFile = Path("map.png"),
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Draw where training works over two settings, by default in map.png."""
 
@@ -213,13 +178,14 @@ def trainability(
             study.training, study.starts[0], dynamics.grid(**axes), steps=steps, dt=dt, seed=study.seed, **placement
         )
 
-    return finish(analysis, figure, save, json, place)
+    return finish(analysis, output.drawn_by_default("map.png"), place)
 
 
 @app.command()
 @subcommand
 def largest_dt(
     problem: Problem,
+    output: Output,
     place: Place,
     share: Annotated[float, option("The part of the starts that must train (default 0.5).", "PART")] = 0.5,
     target_loss: Annotated[
@@ -227,9 +193,6 @@ def largest_dt(
     ] = None,
     steps: Steps = 2_000,
     starts: Starts = 1,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """The largest step size that trains."""
 
@@ -245,26 +208,20 @@ def largest_dt(
             **placement,
         )
 
-    return finish(analysis, figure, save, json, place)
+    return finish(analysis, output, place)
 
 
 @app.command()
 @subcommand
-def modified_flow(
-    problem: Problem,
-    order: Annotated[int, option("1 (default) or 2.", "N")] = 1,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
-) -> str:
+def modified_flow(problem: Problem, output: Output, order: Annotated[int, option("1 (default) or 2.", "N")] = 1) -> str:
     """The flow that a method really follows."""
 
     def analysis(dynamics: Any) -> Any:
         study = one_method(problem)
-        start = study.starts[0] if figure or problem.start else None
+        start = study.starts[0] if output.figure or problem.start else None
         return dynamics.modified_flow(study.training, order, start=start, time=problem.time or 1.0)
 
-    return finish(analysis, figure, save, json)
+    return finish(analysis, output)
 
 
 @app.command()
@@ -273,4 +230,4 @@ def show(
     file: Annotated[Path, typer.Argument(help="Written by --save.")], figure: FigureFile = None, json: Json = False
 ) -> str:
     """Print or draw a saved result again."""
-    return finish(lambda dynamics: dynamics.load(file), figure, None, json)
+    return finish(lambda dynamics: dynamics.load(file), Output(figure, None, json))

@@ -26,17 +26,22 @@ Plane = Annotated[str | None, option("The two weights to show, if there are more
 Through = Annotated[str | None, option("The weights that the slice holds (default: the lowest fixed point).", "W1,W2")]
 
 _ANALYZED = ("euler", "rk4", "backward_euler")
-_COMPARED = (
-    "euler",
-    "rk4",
-    "backward_euler",
-    "dormand_prince",
-    "momentum",
-    "nesterov",
-    "rmsprop",
-    "adam",
-    "bfgs",
-)
+_COMPARED = ("euler", "rk4", "backward_euler", "dormand_prince", "momentum", "nesterov", "rmsprop", "adam", "bfgs")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"training-dynamics {version('training-dynamics')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -75,9 +80,7 @@ def analyze(
 @app.command()
 @subcommand
 def derive(
-    problem: Problem,
-    latex: Annotated[bool, option("Print LaTeX.", None, "--latex")] = False,
-    json: Json = False,
+    problem: Problem, latex: Annotated[bool, option("Print LaTeX.", None, "--latex")] = False, json: Json = False
 ) -> str:
     """From the loss to the flow and one step."""
     from dynamics.report.summary import section, update
@@ -117,7 +120,7 @@ def stability(
     """The multipliers, and the step sizes at which a fixed point attracts."""
     import dynamics
     from dynamics.cli.reading import values
-    from dynamics.equilibria.describe import is_large
+    from dynamics.equilibria.local.describe import is_large
     from dynamics.report.summary import verdict_sentence
     from dynamics.results import show_set
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from dynamics.cli.beyond import SaveFile, finish
 from dynamics.cli.options import FigureFile, Json, Problem, one_method, option, study_of, subcommand
+from dynamics.cli.output import Output, finish
 
 app = typer.Typer()
 
@@ -31,17 +31,15 @@ def sharpness(
             study.loss, study.starts[0], *((top, "top") if bottom is None else (bottom, "bottom"))
         )
 
-    return finish(analysis, figure, None, json)
+    return finish(analysis, Output(figure, None, json))
 
 
 @app.command()
 @subcommand
 def track(
     problem: Problem,
+    output: Output,
     steps: Annotated[int | None, option("How many steps to take (default: up to 2000).", "N")] = None,
-    figure: FigureFile = None,
-    save: SaveFile = None,
-    json: Json = False,
 ) -> str:
     """Sharpness along a run, against the method's threshold: the edge of stability."""
-    return finish(lambda _: replace(one_method(problem), given_steps=steps).tracks[0], figure, save, json)
+    return finish(lambda _: replace(one_method(problem), given_steps=steps).tracks[0], output)

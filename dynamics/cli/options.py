@@ -17,6 +17,7 @@ _SPELLINGS = {
     "pass it as in params={'": "pass --param ",
     "': 1}": "=1",
     "params=": "--param",
+    "make the last activation logistic or softmax": "add --output-activation logistic, or softmax for several classes",
     "classes=True": "--classes",
     "checkpoint=": "--checkpoint",
     "drop=": "--drop",
@@ -70,8 +71,7 @@ class Problem:
     cost: Annotated[
         str | None,
         option(
-            "half_squared_error (default), squared_error, cross_entropy, or a formula in output and target.",
-            "NAME",
+            "half_squared_error (default), squared_error, cross_entropy, or a formula in output and target.", "NAME"
         ),
     ] = None
     l1: Annotated[str | None, option("The strength of an L1 penalty.", "VALUE")] = None
@@ -86,13 +86,14 @@ class Problem:
     batch_size: Annotated[int | None, option("The rows in a batch (default 1).", "N")] = None
     dt: Annotated[
         str | None,
-        option("The step size, or a schedule in k such as '0.1/(1 + k)' (default: a safe one).", "VALUE"),
+        option(
+            "The step size, or a schedule in k such as '0.1/(1 + k)' (default: a safe one).", "VALUE", "--dt", "--lr"
+        ),
     ] = None
     time: Annotated[float | None, option("How long runs last (default: long enough to settle).", "T")] = None
     start: Annotated[str | None, option("The weights that runs start from (default: random).", "W1,W2")] = None
     box: Annotated[
-        list[str] | None,
-        option("The range of the weights to look in. Repeat it for one a weight.", "LOW,HIGH"),
+        list[str] | None, option("The range of the weights to look in. Repeat it for one a weight.", "LOW,HIGH")
     ] = None
     seed: Annotated[int, option("Seeds starts, batches and searches (default 0).", "N")] = 0
 

@@ -137,10 +137,7 @@ def _network_loss(problem: Problem) -> tuple[Network, Loss]:
         activation(problem.output_activation or "identity")
     ]
     if problem.tau is not None:
-        relaxed = {
-            ACTIVATIONS["logistic"]: logistic(problem.tau),
-            ACTIVATIONS["softplus"]: softplus(problem.tau),
-        }
+        relaxed = {ACTIVATIONS["logistic"]: logistic(problem.tau), ACTIVATIONS["softplus"]: softplus(problem.tau)}
         if not relaxed.keys() & layers:
             raise ValueError("--tau is for logistic and softplus, and neither is used; leave it out.")
         layers = [relaxed.get(layer, layer) for layer in layers]

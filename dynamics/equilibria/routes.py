@@ -13,12 +13,12 @@ from dynamics.algebra.budget import Undecided, within
 from dynamics.equilibria.boxes import Box, contains, read_box
 from dynamics.equilibria.certified.enclosures import Enclosures
 from dynamics.equilibria.certified.krawczyk import certify, prove
-from dynamics.equilibria.describe import MAX_WEIGHTS, MAX_WORK, is_large
 from dynamics.equilibria.exact.inversion import fitted_points, is_one_invertible_layer, substituted_points
 from dynamics.equilibria.exact.parametric import parametric_points
 from dynamics.equilibria.exact.polynomial import is_polynomial, polynomial_points
 from dynamics.equilibria.features.infinity import escapes
 from dynamics.equilibria.features.regions import is_piecewise_linear, with_equations
+from dynamics.equilibria.local.describe import MAX_WEIGHTS, MAX_WORK, is_large
 from dynamics.equilibria.points import FixedPoint, FixedPoints
 from dynamics.equilibria.search import searched_points, starts_for
 from symbolic import Loss

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from dynamics.equilibria.boxes import Box, contains
-from dynamics.equilibria.describe import FLAT, describe, numerical_point
-from dynamics.equilibria.kinds import settle
+from dynamics.equilibria.local.describe import describe
+from dynamics.equilibria.local.kinds import settle
+from dynamics.equilibria.local.numerical import FLAT, numerical_point
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.equilibria.seeking import dying_runs, newton_runs
 from dynamics.runs.convergence import TOLERANCE, assess

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from dynamics.equilibria.describe import FLAT, numerical_point
-from dynamics.equilibria.kinds import kind_by_signs
+from dynamics.equilibria.local.kinds import kind_by_signs
+from dynamics.equilibria.local.numerical import FLAT, numerical_point
 from dynamics.equilibria.points import FixedPoint
 from dynamics.equilibria.seeking import dying_runs, newton_runs
 from dynamics.portraits.phase import View

@@ -11,7 +11,7 @@ from matplotlib.backend_bases import MouseButton
 from matplotlib.backends.registry import BackendFilter, backend_registry
 from matplotlib.widgets import Button, RadioButtons
 
-from dynamics.equilibria.describe import is_large
+from dynamics.equilibria.local.describe import is_large
 from dynamics.explorer import sliders
 from dynamics.explorer.layers import LayeredFigure
 from dynamics.explorer.panels import Panels

@@ -86,8 +86,7 @@ class _Writer(ExpressionOps):
         state = refill(state, map(exactly, scalars(state)))
         names = refill(state, scalars([self.symbols("u", leaf) for leaf in leaves(state)]))
         variables = refill(
-            state,
-            [x > 0 if is_condition(y) else x for x, y in zip(scalars(names), scalars(state), strict=True)],
+            state, [x > 0 if is_condition(y) else x for x, y in zip(scalars(names), scalars(state), strict=True)]
         )
         going = self.name("go", _as_number(condition(variables)))
         following = scalars(body(variables))
@@ -108,12 +107,7 @@ class _EquationField:
     """Without formulas, the loss is U, its rate f and its Hessian H."""
 
     def __init__(self, ops: _Writer, weights: Value, loss: Loss | None, batched: bool) -> None:
-        self.ops, self.weights, self.loss, self.is_full_batch = (
-            ops,
-            weights,
-            None if batched else loss,
-            not batched,
-        )
+        self.ops, self.weights, self.loss, self.is_full_batch = (ops, weights, None if batched else loss, not batched)
 
     def _at(self, formula: Any, z: Value) -> Any:
         return formula.xreplace(dict(zip(self.weights, z, strict=True)))

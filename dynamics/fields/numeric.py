@@ -46,12 +46,7 @@ class LossField:
         def krylov(w: Value, h: Value, b: Value) -> Value:
             limit = min(4 * len(w), MAX_KRYLOV_STEPS)
             return conjugate_residuals(
-                self.ops,
-                lambda v: v - h * self.jvp(w, v),
-                b,
-                tolerance=KRYLOV_TOLERANCE,
-                limit=limit,
-                convex=convex,
+                self.ops, lambda v: v - h * self.jvp(w, v), b, tolerance=KRYLOV_TOLERANCE, limit=limit, convex=convex
             ).solution
 
         return self._shared(f"solve {convex}", factored if len(w) <= MAX_FACTORED_WEIGHTS else krylov, w, h, b)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from dynamics.equilibria.describe import numerical_point
+from dynamics.equilibria.local.numerical import numerical_point
 from dynamics.equilibria.points import Kind
 from dynamics.orbits.exponents import BLOCKS, Meter, block_ends
 from dynamics.orbits.riders import Watch, WithReturns, WithTangents, require_map

@@ -10,7 +10,7 @@ import sympy
 
 from dynamics.bounds.record import Stability
 from dynamics.curvature.tracking import Track
-from dynamics.equilibria.points import FixedPoint, FixedPoints
+from dynamics.equilibria.points import FixedPoint
 from dynamics.report.study import Study
 from dynamics.report.summary import update
 from dynamics.results import Result
@@ -73,40 +73,15 @@ def _(point: FixedPoint) -> Any:
 
 
 @as_data.register
-def _(points: FixedPoints) -> Any:
-    return as_data(vars(points))
-
-
-@as_data.register
 def _(result: Stability) -> Any:
-    plain = (
-        "method",
-        "headline",
-        "evidence",
-        "stable_dt",
-        "valid_if",
-        "max_dt_along",
-        "multipliers",
-        "neutral",
-    )
+    plain = ("method", "headline", "evidence", "stable_dt", "valid_if", "max_dt_along", "multipliers", "neutral")
     more = ("crossing", "fastest_dt", "fastest_rate", "notes")
     return _both("max_dt", result.max_dt) | as_data({name: getattr(result, name) for name in plain + more})
 
 
 @as_data.register
 def _(run: Run) -> Any:
-    plain = (
-        "method",
-        "outcome",
-        "reason",
-        "steps",
-        "evaluations",
-        "weights",
-        "loss",
-        "times",
-        "losses",
-        "path",
-    )
+    plain = ("method", "outcome", "reason", "steps", "evaluations", "weights", "loss", "times", "losses", "path")
     return as_data({name: getattr(run, name) for name in plain})
 
 
@@ -116,12 +91,7 @@ def _(comparison: Comparison) -> Any:
         {key: x for key, x in vars(row).items() if key != "run"} | _both("max_dt", row.max_dt) for row in comparison
     ]
     return as_data(
-        {
-            "time": comparison.time,
-            "starts": comparison.starts,
-            "lowest_loss": comparison.lowest_loss,
-            "rows": rows,
-        }
+        {"time": comparison.time, "starts": comparison.starts, "lowest_loss": comparison.lowest_loss, "rows": rows}
     )
 
 

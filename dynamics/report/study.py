@@ -15,8 +15,9 @@ from dynamics.bounds.analysis import stability
 from dynamics.bounds.record import Stability
 from dynamics.curvature.spectrum import sharpness
 from dynamics.curvature.tracking import Track, track
-from dynamics.equilibria.describe import is_large, numerical_point
 from dynamics.equilibria.features.manifolds import Manifold, manifold
+from dynamics.equilibria.local.describe import is_large
+from dynamics.equilibria.local.numerical import numerical_point
 from dynamics.equilibria.points import FixedPoint, FixedPoints, Kind
 from dynamics.equilibria.routes import fixed_points
 from dynamics.portraits.phase import PhaseLine, PhasePlane, gentle_step, phase_portrait, round_step
@@ -133,9 +134,7 @@ class Study:
         level = [b.results[0] for b in self.bounds if _same(b.point.loss, self.bounds[0].point.loss)]
         results = [result for result in level if isinstance(result, Stability)]
         return max(
-            results,
-            key=lambda r: float(r.max_dt) if r.max_dt is not None and r.max_dt.is_number else 0,
-            default=None,
+            results, key=lambda r: float(r.max_dt) if r.max_dt is not None and r.max_dt.is_number else 0, default=None
         )
 
     @property

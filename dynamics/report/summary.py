@@ -112,11 +112,7 @@ def summary(study: Study) -> str:
     parts.append(section("Fixed points", study.points))
     if study.bounds:
         parts.append(
-            section(
-                "Stable step sizes",
-                table(*bound_cells(study, study.bounds)),
-                *map(paragraph, bound_notes(study)),
-            )
+            section("Stable step sizes", table(*bound_cells(study, study.bounds)), *map(paragraph, bound_notes(study)))
         )
     if study.has_numbers:
         parts.append(section(f"Runs from {show(study.starts[0])}", study.comparison))

@@ -13,7 +13,7 @@ from dynamics.batches import Batches
 from dynamics.bounds.analysis import stability
 from dynamics.curvature.spectrum import one_point
 from dynamics.curvature.threshold import local_threshold
-from dynamics.equilibria.describe import describe, is_large
+from dynamics.equilibria.local.describe import describe, is_large
 from dynamics.equilibria.points import FixedPoint
 from dynamics.results import Result, paragraph, show, table
 from dynamics.runs.flow import flow_ends, flow_path

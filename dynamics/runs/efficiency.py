@@ -42,12 +42,7 @@ class WorkPrecision(Result):
 
     def __str__(self) -> str:
         rows = [
-            (
-                e.method,
-                f"{e.errors[-1]:.1e}",
-                f"{e.evaluations[-1]:,.0f}",
-                f"{e.slope:.2f}" if e.slope else "–",
-            )
+            (e.method, f"{e.errors[-1]:.1e}", f"{e.evaluations[-1]:,.0f}", f"{e.slope:.2f}" if e.slope else "–")
             for e in self.efforts
             if len(e.errors)
         ]

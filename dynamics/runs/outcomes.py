@@ -29,15 +29,9 @@ class Outcome(Word):
 _ENDINGS = {
     "converged": (Outcome.CONVERGED, "it reached a fixed point of the flow"),
     "spurious": (Outcome.SPURIOUS, "the method is at rest where the gradient is not zero"),
-    "undecided": (
-        Outcome.UNDECIDED,
-        "it is still moving, oscillating or on a plateau; try more steps or another Δt",
-    ),
+    "undecided": (Outcome.UNDECIDED, "it is still moving, oscillating or on a plateau; try more steps or another Δt"),
     "diverged": (Outcome.DIVERGED, "the weights or the loss grew without bound; try a smaller Δt"),
-    "undefined": (
-        Outcome.FAILED,
-        "the loss is undefined where the run went; try another start or a smaller Δt",
-    ),
+    "undefined": (Outcome.FAILED, "the loss is undefined where the run went; try another start or a smaller Δt"),
     "step_failed": (
         Outcome.FAILED,
         "the method could not take a step; try a smaller Δt, or Euler if the loss has kinks",
@@ -47,10 +41,7 @@ _ENDINGS = {
         Outcome.FAILED,
         "the steps ran out before the time did; allow more with steps=, or use an implicit method",
     ),
-    "bad_schedule": (
-        Outcome.FAILED,
-        "the schedule gave a negative or undefined Δt; keep it at zero or above",
-    ),
+    "bad_schedule": (Outcome.FAILED, "the schedule gave a negative or undefined Δt; keep it at zero or above"),
 }
 _CODES = {name: code for code, name in enumerate(_ENDINGS)}
 OUTCOMES, REASONS = (np.array(column, dtype=object) for column in zip(*_ENDINGS.values(), strict=True))
@@ -58,12 +49,7 @@ _BY_STOP = np.array([_CODES.get(stop.name.lower(), _CODES["undecided"]) for stop
 
 
 def endings(
-    starts: Floats,
-    end: End,
-    final: Assessment,
-    tol: float,
-    partial: bool,
-    first_losses: Callable[[Any], Floats],
+    starts: Floats, end: End, final: Assessment, tol: float, partial: bool, first_losses: Callable[[Any], Floats]
 ) -> NDArray[np.uint8]:
     """Each run's index into `OUTCOMES` and `REASONS`. `first_losses` gives the loss at some of the starts."""
     stops = end.stop.astype(np.intp)

@@ -117,11 +117,7 @@ class DormandPrince(Adaptive):
 def _dop853() -> tuple[Tableau, tuple[sympy.Expr, ...], tuple[sympy.Expr, ...]]:
     from scipy.integrate import DOP853 as source
 
-    return (
-        Tableau(source.A.tolist(), source.B.tolist()),
-        _exact(source.E5.tolist()),
-        _exact(source.E3.tolist()),
-    )
+    return (Tableau(source.A.tolist(), source.B.tolist()), _exact(source.E5.tolist()), _exact(source.E3.tolist()))
 
 
 class DOP853(Adaptive):
@@ -149,10 +145,7 @@ class AdaptiveSDIRK(Adaptive):
     def squared_error(self, field: Field, w: Value, h: Value, rates: Sequence[Value], weights: Value) -> Value:
         # The order-3 formula does not damp stiff directions, so its error is passed through the stage's matrix.
         errors = field.solve(
-            w,
-            h * field.ops.const(self.tableau.a[0][0]),
-            combine(field.ops, h, self._ERROR, rates),
-            convex=True,
+            w, h * field.ops.const(self.tableau.a[0][0]), combine(field.ops, h, self._ERROR, rates), convex=True
         )
         return _mean_square(field.ops, errors * weights)
 

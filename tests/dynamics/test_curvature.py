@@ -56,10 +56,7 @@ def test_curvature_equals_that_of_the_dense_hessian(activation, cost):
     assert render(top, "png")[:4] == render(density, "png")[:4] == b"\x89PNG"
 
 
-@pytest.mark.parametrize(
-    ("table", "bound"),
-    [("iris", 0.032985996427), ("diabetes", 2.7176711319e-05), ("unit", 2.0)],
-)
+@pytest.mark.parametrize(("table", "bound"), [("iris", 0.032985996427), ("diabetes", 2.7176711319e-05), ("unit", 2.0)])
 def test_least_squares_bounds_on_real_tables(table, bound):
     if table == "iris":
         data = Dataset(*np.hsplit(load_iris().data, [3]))

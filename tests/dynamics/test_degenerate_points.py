@@ -5,7 +5,8 @@ import pytest
 import sympy
 
 from dynamics import Training, fixed_points, manifold, simulate, stability
-from dynamics.equilibria.describe import describe, numerical_point
+from dynamics.equilibria.local.describe import describe
+from dynamics.equilibria.local.numerical import numerical_point
 from integrators import Euler, Newton
 from symbolic import Loss, Network, gate
 

@@ -143,10 +143,7 @@ def test_a_curve_and_the_saddle_beside_it():
         ("(x^2 + y^2 - 1)^2", [("maximum", 0), ("minimum", 1)]),
         ("x*y^2", [("maximum", 1), ("minimum", 1), ("saddle", 0)]),
         ("(x*y - 1)^4", [("minimum", 1), ("saddle", 0)]),
-        (
-            "(x^2 + y^2 + z^2 - 2)^2 + (z - 1)^2",
-            [("maximum", 0), ("minimum", 1), ("saddle", 0), ("saddle", 0)],
-        ),
+        ("(x^2 + y^2 + z^2 - 2)^2 + (z - 1)^2", [("maximum", 0), ("minimum", 1), ("saddle", 0), ("saddle", 0)]),
         ("(a*b*c - 1)^2", [("minimum", 2), ("saddle", 0), ("saddle", 1), ("saddle", 1), ("saddle", 1)]),
         ("x + y^2", []),
     ],

@@ -18,12 +18,7 @@ z = sympy.Symbol("z")
 def test_cyclic_and_circles_the_minimum():
     training = Training(AND, Euler(), Cyclic())
     result = stability(training, MINIMUM)
-    orbit = [
-        ["9/17", "19/34", "-1/2"],
-        ["8/17", "1/2", "-15/34"],
-        ["9/17", "15/34", "-1/2"],
-        ["8/17", "1/2", "-19/34"],
-    ]
+    orbit = [["9/17", "19/34", "-1/2"], ["8/17", "1/2", "-15/34"], ["9/17", "15/34", "-1/2"], ["8/17", "1/2", "-19/34"]]
     assert (result.max_dt, result.full_batch_max_dt, result.evidence) == (sympy.Rational(2, 3), 2, "exact")
     assert sympy.Matrix(result.orbit).subs(dt, sympy.Rational(1, 10)) == sympy.Matrix(orbit)
     assert all_equal(result.orbit[0], [(dt - 1) / (3 * dt - 2), (dt - 2) / (2 * (3 * dt - 2)), "-1/2"])

@@ -127,8 +127,7 @@ def test_a_safe_step_holds_even_when_time_is_short():
 
 
 @pytest.mark.parametrize(
-    ("formula", "box"),
-    [("atan2(y, x)", [(-2, -1), (-1, 1)]), ("atan(tan(x))", (1, 2)), ("x^2 + atan2(0, x)", (-1, 1))],
+    ("formula", "box"), [("atan2(y, x)", [(-2, -1), (-1, 1)]), ("atan(tan(x))", (1, 2)), ("x^2 + atan2(0, x)", (-1, 1))]
 )
 def test_no_step_is_safe_across_a_jump(formula, box):
     assert safe_step(Loss(formula), box, seconds=0.2).max_dt == 0

@@ -23,15 +23,7 @@ TABLE = Network([2, 3, 1], ["tanh", "identity"]).loss(Dataset(starts(41, 2), sta
     [
         *(
             Training(XOR, method)
-            for method in (
-                Euler(),
-                RK4(),
-                BackwardEuler(),
-                Adam(),
-                BFGS(),
-                DormandPrince(),
-                Newton(descend=True),
-            )
+            for method in (Euler(), RK4(), BackwardEuler(), Adam(), BFGS(), DormandPrince(), Newton(descend=True))
         ),
         *(Training(TABLE, Momentum(), batches) for batches in (None, Cyclic(4), Random(3), Random(35), Shuffled(4))),
         Training(XOR, RK4(), Shuffled()),
@@ -67,11 +59,7 @@ def test_a_diverging_run_never_disturbs_its_neighbours(sizes):
 
 def test_starts_steps_and_parameters_broadcast():
     training = Training(Loss("k*w^2/2", ["w"]), Euler())
-    w, sizes, k = (
-        np.array([1.0, 2.0])[:, None, None, None],
-        np.array([0.1, 0.2, 0.3])[:, None],
-        np.arange(1, 5),
-    )
+    w, sizes, k = (np.array([1.0, 2.0])[:, None, None, None], np.array([0.1, 0.2, 0.3])[:, None], np.arange(1, 5))
     runs = sweep(training, w, sizes, steps=7, params={"k": k})
     assert runs.outcome.shape == runs.loss.shape == runs.steps.shape == (2, 3, 4)
     assert runs.weights[..., 0] == pytest.approx(w[..., 0] * (1 - sizes * k) ** 7)
@@ -129,12 +117,7 @@ def test_a_spurious_fixed_point_of_rk4():
         (Loss("(tanh(w) - 1/2)^2/2"), [15], 1, "undecided"),
         (Loss("(logistic(w) - 1)^2"), [40], 1, "undecided"),
         (Loss("log(1 + exp(-w))"), [30], 1, "undecided"),
-        (
-            Network([2, 1], "tanh").loss(gate("and", targets=(-0.9, 0.9))),
-            [np.arctanh(0.9), 9, -9],
-            1,
-            "undecided",
-        ),
+        (Network([2, 1], "tanh").loss(gate("and", targets=(-0.9, 0.9))), [np.arctanh(0.9), 9, -9], 1, "undecided"),
         (Loss("(a + b - 1)^2 + 1e-10*(a - b)^2"), [3, 0], 0.1, "undecided"),
         (Loss("1e-12*(w - 1)^2"), [0], 1, "undecided"),
         (Loss("1e12*(w - 1/3)^2"), [0], 1e-13, "converged"),

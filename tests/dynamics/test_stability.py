@@ -85,13 +85,7 @@ def test_one_sample_needs_the_whole_jacobian():
 
 @pytest.mark.parametrize(
     ("size", "verdict", "alternates"),
-    [
-        (0.5, "sink", False),
-        (1, "superstable", False),
-        (1.5, "sink", True),
-        (2, "marginal", True),
-        (3, "source", True),
-    ],
+    [(0.5, "sink", False), (1, "superstable", False), (1.5, "sink", True), (2, "marginal", True), (3, "source", True)],
 )
 def test_verdicts(size, verdict, alternates):
     result = stability(Training(AND, Euler()), [0.5, 0.5, -0.5])
@@ -122,15 +116,9 @@ def test_a_saddle_that_the_hessian_misses():
 
 def test_a_point_on_a_kink_has_no_bound():
     result = stability(
-        Training(Network([2, 2, 1], ["clamp", "identity"]).loss(gate("xor")), Euler()),
-        [1, 1, 1, 1, 1, -1, 1, -1, -1],
+        Training(Network([2, 2, 1], ["clamp", "identity"]).loss(gate("xor")), Euler()), [1, 1, 1, 1, 1, -1, 1, -1, -1]
     )
-    assert (result.point.on_kink, result.point.loss, result.multipliers, result.stable_dt) == (
-        True,
-        0,
-        None,
-        None,
-    )
+    assert (result.point.on_kink, result.point.loss, result.multipliers, result.stable_dt) == (True, 0, None, None)
 
 
 def test_a_point_that_is_not_fixed_is_refused_with_its_gradient():

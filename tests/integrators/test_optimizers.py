@@ -128,13 +128,7 @@ def test_decay_moves_the_resting_point():
 
 
 @pytest.mark.parametrize(
-    "make",
-    [
-        lambda: Momentum("high"),
-        lambda: Adam(betas=(0.9, 1)),
-        lambda: Adam(betas=0.9),
-        lambda: RMSprop(eps=-1),
-    ],
+    "make", [lambda: Momentum("high"), lambda: Adam(betas=(0.9, 1)), lambda: Adam(betas=0.9), lambda: RMSprop(eps=-1)]
 )
 def test_bad_settings(make):
     with pytest.raises(ValueError, match="give a"):

@@ -37,15 +37,7 @@ def compiled(name, x, processor=None):
 @pytest.mark.parametrize("processor", PROCESSORS)
 @pytest.mark.parametrize(
     ("name", "lowest"),
-    [
-        ("exp", -708),
-        ("expm1", -800),
-        ("tanh", -800),
-        ("log", 0),
-        ("log1p", -1),
-        ("erfc", -800),
-        ("sin", -800),
-    ],
+    [("exp", -708), ("expm1", -800), ("tanh", -800), ("log", 0), ("log1p", -1), ("erfc", -800), ("sin", -800)],
 )
 def test_functions_are_within_a_few_roundings_of_mpmath(name, lowest, processor):
     x = np.concatenate([WIDE, -WIDE])

@@ -53,8 +53,7 @@ class Epoch(Operator):
 
     def _steps(self, dt: Any) -> Any:
         return self.maps(
-            [range(first, min(first + self.size, self.count)) for first in range(0, self.count, self.size)],
-            dt,
+            [range(first, min(first + self.size, self.count)) for first in range(0, self.count, self.size)], dt
         )
 
     def _whole(self, steps: Any) -> Any:

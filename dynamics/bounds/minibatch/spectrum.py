@@ -37,10 +37,7 @@ class Spectrum:
         ):
             raise Undecided("the Hessians are not rational")
         return [
-            (
-                [sympy.cancel(matrix.domain.to_sympy(c) / matrix.domain.to_sympy(factor[0])) for c in factor],
-                power,
-            )
+            ([sympy.cancel(matrix.domain.to_sympy(c) / matrix.domain.to_sympy(factor[0])) for c in factor], power)
             for factor, power in matrix.charpoly_factor_list()
         ]
 
@@ -72,8 +69,7 @@ class Spectrum:
         z = sympy.Dummy()
         try:
             return within(
-                SECONDS,
-                lambda: tuple(root for p in self.polynomials(z) for root in sympy.roots(p, z, multiple=True)),
+                SECONDS, lambda: tuple(root for p in self.polynomials(z) for root in sympy.roots(p, z, multiple=True))
             )
         except Undecided:
             return None

@@ -15,7 +15,7 @@ import sympy
 from dynamics.algebra.budget import Undecided
 from dynamics.bounds.linearisation import SIZE
 from dynamics.bounds.modes import mode_of
-from dynamics.equilibria.describe import exact_reading, tidy
+from dynamics.equilibria.local.exact import exact_reading, tidy
 from dynamics.equilibria.points import FixedPoint
 from dynamics.results import dt
 from integrators.contract import Method

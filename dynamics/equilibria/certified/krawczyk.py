@@ -13,7 +13,7 @@ import numpy as np
 from dynamics.algebra.budget import Deadline
 from dynamics.equilibria.boxes import Box
 from dynamics.equilibria.certified.enclosures import Bounded, Enclosures, halves, joined
-from dynamics.equilibria.describe import regular_point
+from dynamics.equilibria.local.numerical import regular_point
 from dynamics.equilibria.points import FixedPoint
 from dynamics.results import Evidence
 from symbolic import Loss

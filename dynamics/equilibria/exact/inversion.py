@@ -12,8 +12,8 @@ from dynamics.algebra import cells
 from dynamics.algebra.budget import Undecided
 from dynamics.algebra.ideals import Piece, Polynomial, real_solutions, split
 from dynamics.algebra.separation import separating_plane
-from dynamics.equilibria.describe import exact_point, tidy
 from dynamics.equilibria.exact.parametric import closed_solutions
+from dynamics.equilibria.local.exact import exact_point, tidy
 from dynamics.equilibria.points import FixedPoint
 from symbolic import Loss
 from symbolic.formulas.functions import plain

@@ -9,8 +9,8 @@ from dynamics.algebra import cells
 from dynamics.algebra.budget import Undecided
 from dynamics.algebra.ideals import Piece, Polynomial, split
 from dynamics.algebra.roots import as_flint, real_roots
-from dynamics.equilibria.describe import exact_point
 from dynamics.equilibria.exact.polynomial import curvature_coefficients, eigenvalues_along
+from dynamics.equilibria.local.exact import exact_point
 from dynamics.equilibria.points import FixedPoint
 from symbolic import Loss
 
@@ -90,9 +90,6 @@ def _set_of(loss: Loss, piece: Piece, gradient: Sequence[Polynomial]) -> list[Fi
     equations = tuple(sympy.numer(sympy.together(p.as_expr())) for p in piece.basis)
     return [
         replace(
-            points[-1],
-            dimension=len(piece.free),
-            equations=equations,
-            eigenvalues_along=eigenvalues_along(curvatures),
+            points[-1], dimension=len(piece.free), equations=equations, eigenvalues_along=eigenvalues_along(curvatures)
         )
     ]

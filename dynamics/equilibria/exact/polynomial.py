@@ -14,7 +14,7 @@ from sympy.polys.matrices import DomainMatrix
 from dynamics.algebra import cells, spectra
 from dynamics.algebra.budget import Undecided
 from dynamics.algebra.ideals import Piece, Polynomial, Solution, real_solutions, split
-from dynamics.equilibria.describe import with_hessian
+from dynamics.equilibria.local.exact import with_hessian
 from dynamics.equilibria.points import FixedPoint, Kind
 from symbolic import Loss
 from symbolic.formulas.functions import plain
@@ -215,10 +215,7 @@ def _one_of_each_part(equations: Sequence[Polynomial], edge: Polynomial, avoid: 
             raise Undecided("a set of fixed points is not smooth where it should be")
     variables, multipliers = ring.gens[: count + avoid], ring.gens[count + avoid :]
     constraints += lifted
-    for centre in (
-        [0] * len(variables),
-        *np.random.default_rng(0).integers(-5, 6, (4, len(variables))).tolist(),
-    ):
+    for centre in ([0] * len(variables), *np.random.default_rng(0).integers(-5, 6, (4, len(variables))).tolist()):
         nearest = [
             x - c - sum((m * p.diff(x) for m, p in zip(multipliers, constraints, strict=True)), ring.zero)
             for x, c in zip(variables, centre, strict=True)

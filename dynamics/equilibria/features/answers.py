@@ -9,7 +9,8 @@ import sympy
 
 from dynamics.algebra.budget import Undecided, within
 from dynamics.algebra.separation import separating_plane
-from dynamics.equilibria.describe import SECONDS, exact_reading, tidy
+from dynamics.equilibria.local.describe import SECONDS
+from dynamics.equilibria.local.exact import exact_reading, tidy
 from dynamics.results import Evidence, Result, Word, show, table
 from symbolic import Loss
 from symbolic.formulas.names import by_name

@@ -10,8 +10,8 @@ import sympy
 from dynamics.algebra.budget import Undecided, within
 from dynamics.bounds.full_batch import FullBatch
 from dynamics.bounds.record import step_size
-from dynamics.equilibria.describe import describe
-from dynamics.equilibria.kinds import directions, settle
+from dynamics.equilibria.local.describe import describe
+from dynamics.equilibria.local.kinds import directions, settle
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.results import Evidence, Result, paragraph, show
 from integrators import Method
@@ -97,16 +97,7 @@ def manifold(loss: Loss, point: Any, *, seconds: float = 5.0) -> Manifold:
         attained = _is_attained(loss, trail, dimension)
     least = float(_spectra(loss, trail[-1])[-1])
     formula = sympy.Max(*point.eigenvalues_along).doit() if point.eigenvalues_along else None
-    return Manifold(
-        point,
-        tangent,
-        transverse,
-        formula,
-        least,
-        float(sharpness.max()),
-        trail[-1],
-        attained,
-    )
+    return Manifold(point, tangent, transverse, formula, least, float(sharpness.max()), trail[-1], attained)
 
 
 def _spectra(loss: Loss, weights: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 import sympy
 
 from dynamics.algebra.budget import Undecided
-from dynamics.equilibria.describe import describe
+from dynamics.equilibria.local.describe import describe
 from dynamics.equilibria.points import FixedPoint, equation
 from dynamics.results import Result, paragraph, show
 from symbolic import Loss

@@ -8,6 +8,8 @@ from sympy.polys.matrices import DomainMatrix
 from sympy.polys.ring_series import rs_mul, rs_pow
 
 from dynamics.algebra.budget import Undecided, within
+from dynamics.equilibria.local.kinds import kind_by_signs
+from dynamics.equilibria.points import Kind
 from symbolic import Loss
 from symbolic.formulas.functions import plain
 
@@ -75,3 +77,8 @@ def _along(polynomial: Any, path: Sequence[Any], order: int) -> Any:
                     term = rs_mul(term, rs_pow(part, power, line.gens[0], order + 1), line.gens[0], order + 1)
             total += term
     return total
+
+
+def kind_with(signs: Sequence[float], term: Term | None, place: Any = None) -> Kind:
+    rises, falls = term.moves(place) if term else (False, False)
+    return kind_by_signs(rises or max(signs) > 0, falls or min(signs) < 0)
