@@ -10,7 +10,7 @@ import numpy as np
 from dynamics.equilibria.boxes import Box, contains
 from dynamics.equilibria.local.describe import describe
 from dynamics.equilibria.local.kinds import settle
-from dynamics.equilibria.local.numerical import FLAT, numerical_point
+from dynamics.equilibria.local.numerical import FLAT, numerical_point, settled_on_edge
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.equilibria.seeking import dying_runs, newton_runs
 from dynamics.runs.convergence import TOLERANCE, assess
@@ -23,6 +23,7 @@ MAX_STARTS = 1_024
 MAX_GROUPS = 200
 _WORK = 4e7  # starts times rows times weights squared
 _DYING_STEPS = 20_000
+_JAMMED = 16
 _SAME = 1e-6
 
 
@@ -41,12 +42,14 @@ def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
     runs = newton_runs(loss, starts)
     weights = np.vstack([run.weights for run in runs])
     arrived = np.concatenate([run.outcome == Outcome.CONVERGED for run in runs])
-    if loss.has_kinks:
-        rested = _rests_on_kinks(loss, starts[: 1 + len(starts) // 8])
-        weights, arrived = (
-            np.vstack([weights, rested]),
-            np.append(arrived, assess(loss, rested, {}).distance <= TOLERANCE),
-        )
+    rested = _rests_on_kinks(loss, starts[: 1 + len(starts) // 8]) if loss.has_kinks else starts[:0]
+    if loss.is_partial:  # Newton's method also jams at the edge of the domain, before the other weights have settled
+        jammed = runs[0].weights[~arrived[: len(starts)] & np.isfinite(runs[0].loss)]
+        with np.errstate(all="ignore"):
+            rested = np.vstack([rested, *(settled_on_edge(loss, w) for w in jammed[:_JAMMED])])
+    if len(rested):
+        weights = np.vstack([weights, rested])
+        arrived = np.append(arrived, assess(loss, rested, {}).distance <= TOLERANCE)
     if box:
         arrived &= contains(box, weights)
     points = _merged(loss, weights[arrived]) if arrived.any() else []

@@ -83,13 +83,17 @@ def _polished(loss: Loss, w: Floats) -> tuple[Floats, bool] | None:
     return w, bool((abs(hessian - before) <= 1e-2 * np.outer(scales, scales)).all())
 
 
-def _on_edge(loss: Loss, w: Floats) -> FixedPoint:
+def settled_on_edge(loss: Loss, w: Floats) -> Floats:
     """Where the loss's domain ends, as for x^1.5. The weights at the edge are held while the others are settled."""
     moves = np.diag(TOLERANCE * np.maximum(1, abs(w)))
     free = np.isfinite(loss.gradient(w + moves) + loss.gradient(w - moves)).all(axis=1)
     w = settle(loss, w[None], np.eye(loss.size)[free])[0][0]
     zeroed = np.where(~free & (abs(w) < TOLERANCE), 0.0, w)
-    w = zeroed if abs(loss.gradient(zeroed)).max() <= abs(loss.gradient(w)).max() else w
+    return zeroed if abs(loss.gradient(zeroed)).max() <= abs(loss.gradient(w)).max() else w
+
+
+def _on_edge(loss: Loss, w: Floats) -> FixedPoint:
+    w = settled_on_edge(loss, w)
     return kink_point(loss, tuple(w.tolist()), _cleaned(loss, w)[1], Evidence.NUMERICAL)
 
 
