@@ -24,7 +24,6 @@ plugins:
             heading_level: 2
             show_root_heading: true
             show_root_full_path: false
-            show_if_no_docstring: true
             show_source: false
             show_bases: false
             separate_signature: true

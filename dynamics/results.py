@@ -24,6 +24,8 @@ class Word(StrEnum):
 
 
 class Evidence(Word):
+    """How a result is known: `exact`, `certified` or `numerical`."""
+
     EXACT = "exact"  # a closed form
     CERTIFIED = "certified"  # proved by interval arithmetic or root isolation
     NUMERICAL = "numerical"

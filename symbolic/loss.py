@@ -68,6 +68,7 @@ class Loss:
 
     @property
     def weights(self) -> tuple[sympy.Symbol, ...]:
+        """The symbols, in the order that all vectors of weights follow."""
         return self.objective.weights
 
     @property
@@ -103,6 +104,7 @@ class Loss:
 
     @cached_property
     def hessian(self) -> sympy.ImmutableMatrix:
+        """The second derivatives of U, as a SymPy matrix."""
         return sympy.ImmutableMatrix(self.read_hessian(*self._symbolic(self.size**2)))
 
     @cached_property
@@ -137,9 +139,11 @@ class Loss:
         return rows
 
     def value(self, w: Any, params: Params = None) -> Any:
+        """U at `w`."""
         return evaluate(self.objective.value, [w], self.size, self.parameters, params)
 
     def gradient(self, w: Any, params: Params = None) -> Floats:
+        """∇U at `w`."""
         return evaluate(self.objective.gradient, [w], self.size, self.parameters, params)
 
     def hvp(self, w: Any, v: Any, params: Params = None) -> Floats:

@@ -87,6 +87,7 @@ class Stability(Result):
         return np.array([complex(m) for m in self._linear(numbers=True).numbers(step_size(dt), neutral)], dtype=complex)
 
     def verdict(self, dt: Any) -> Verdict:
+        """Whether the point attracts at this step size."""
         if self.linear is None:
             return Verdict.UNDECIDED
         sizes = [float(abs(m) - 1) for m in self._linear(numbers=True).numbers(step_size(dt), neutral=False)]
@@ -154,6 +155,7 @@ class Stability(Result):
 
     @property
     def headline(self) -> str:
+        """The answer in one sentence."""
         if self.stable_dt is None:
             return f"{self.method} has no step-size bound that can be derived here"
         if self.stable_dt is sympy.EmptySet:

@@ -6,6 +6,8 @@ from dynamics.results import Word
 
 
 class Verdict(Word):
+    """What the multipliers say: `superstable`, `sink`, `source`, `saddle`, `marginal` or `undecided`."""
+
     SUPERSTABLE = "superstable"  # every multiplier is zero
     SINK = "sink"
     SOURCE = "source"

@@ -29,10 +29,12 @@ class Eigenpairs(Result):
 
     @property
     def value(self) -> float:
+        """The most extreme eigenvalue."""
         return float(self.values[0])
 
     @property
     def residual(self) -> float:
+        """That of `value`."""
         return float(self.residuals[0])
 
     def __str__(self) -> str:
@@ -42,6 +44,8 @@ class Eigenpairs(Result):
 
 @dataclass(frozen=True, repr=False)
 class Trace(Result):
+    """The Hessian's trace."""
+
     value: float
     error: float  # the standard error; 0 if every diagonal entry was computed
 

@@ -35,6 +35,7 @@ class LocalThreshold(Result):
 
     @property
     def stable(self) -> bool | None:
+        """Whether `dt` is below `max_dt`; None if either is missing."""
         return None if self.dt is None or self.max_dt is None else self.dt < self.max_dt
 
     def __str__(self) -> str:

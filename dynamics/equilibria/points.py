@@ -12,6 +12,8 @@ from symbolic.formulas.printing import text
 
 
 class Kind(Word):
+    """`minimum`, `saddle`, `maximum`, `degenerate` (undecided) or `conditional` (on the parameters)."""
+
     MINIMUM = "minimum"
     SADDLE = "saddle"
     MAXIMUM = "maximum"

@@ -54,6 +54,8 @@ class Row:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result, Sequence[Row]):
+    """One row a method."""
+
     rows: tuple[Row, ...]
     time: float
     starts: int

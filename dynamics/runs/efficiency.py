@@ -37,6 +37,8 @@ class Effort(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WorkPrecision(Result):
+    """Each method's error against the gradients that it took."""
+
     efforts: tuple[Effort, ...]
     time: float
 

@@ -33,6 +33,7 @@ class Sweep(Result):
 
     @property
     def counts(self) -> dict[Outcome, int]:
+        """The runs of each outcome, the commonest first."""
         return dict(Counter(self.outcome.ravel().tolist()).most_common())
 
     def __str__(self) -> str:

@@ -16,6 +16,8 @@ _AT_REST = 1e-9
 
 
 class Outcome(Word):
+    """`converged`, `spurious`, `undecided`, `diverged` or `failed`; also `periodic`, `chaotic` or `escaping`."""
+
     CONVERGED = "converged"
     SPURIOUS = "spurious"  # at rest where ∇U ≠ 0
     UNDECIDED = "undecided"

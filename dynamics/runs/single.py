@@ -45,10 +45,12 @@ class Run(Result):
 
     @property
     def weights(self) -> Floats:
+        """At the end."""
         return self.path[-1]  # type: ignore[no-any-return]
 
     @property
     def loss(self) -> float:
+        """At the end."""
         return float(self.losses[-1])
 
     def __str__(self) -> str:

@@ -44,10 +44,12 @@ class Learning(Result):
 
     @property
     def learned(self) -> bool:
+        """Whether every row is right."""
         return set(self.answers) == {Answer.RIGHT}
 
     @property
     def separable(self) -> bool:
+        """Whether one plane, with a bias, could part the rows."""
         return self.plane is not None
 
     @property

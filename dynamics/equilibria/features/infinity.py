@@ -57,6 +57,8 @@ class Escape(Result):
 
 
 class Escapes(Result, tuple[Escape, ...]):
+    """The ends at infinity that were seen."""
+
     def __str__(self) -> str:
         return "\n\n".join(map(str, self)) or "No run was seen to head for infinity."
 
