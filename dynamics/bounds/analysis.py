@@ -16,7 +16,7 @@ from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.results import Evidence, show
 from dynamics.training import Training
 from integrators.contract import label
-from symbolic.formulas.names import alphabetical, by_name, name_of, substitute, symbols_by_name
+from symbolic.formulas.names import alphabetical, by_name, name_of, substitute, symbols_by_name, values_for
 from symbolic.formulas.numbers import exact
 from symbolic.loss import Params
 
@@ -65,9 +65,7 @@ def stability(training: Training, at: Any = None, *, params: Params = None) -> S
         full = _full_batch(training, blank, settings)
         if training.batches is None:
             return full
-        loss = training.loss.subs(
-            {name: x for name, x in values.items() if name in map(name_of, training.loss.parameters)}
-        )
+        loss = training.loss.subs(values_for(values, training.loss.parameters))
         return with_batches(replace(training, loss=loss), blank, full, settings)
     except Undecided as why:
         return replace(blank, notes=(f"That is because {why}; try runs with sweep.",))
@@ -75,16 +73,16 @@ def stability(training: Training, at: Any = None, *, params: Params = None) -> S
 
 def _point(training: Training, at: Any, values: Mapping[str, sympy.Expr]) -> tuple[FixedPoint, dict[str, sympy.Expr]]:
     """The described point, and the values together with those that it was found for."""
-    loss, names = training.loss, set(map(name_of, training.loss.parameters))
+    loss = training.loss
     if isinstance(at, FixedPoint) and at.origin and at.origin[0] is loss:
         found_for = {name_of(key): exact(value) for key, value in at.origin[1].items()}
         values = {**found_for, **values}
-        if {name: value for name, value in values.items() if name in names} == found_for:
+        if values_for(values, loss.parameters) == found_for:
             return at, values
     weights = getattr(at, "weights", at)
     if isinstance(weights, Sequence) and values:
         weights = [substitute(exact(weight), values) for weight in weights]
-    return describe(loss.subs({name: value for name, value in values.items() if name in names}), weights), dict(values)
+    return describe(loss.subs(values_for(values, loss.parameters)), weights), dict(values)
 
 
 def _full_batch(training: Training, blank: Stability, settings: Mapping[str, sympy.Expr]) -> Stability:

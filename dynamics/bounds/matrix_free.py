@@ -19,7 +19,7 @@ from dynamics.results import Evidence, paragraph, show, show_set
 from dynamics.runs.convergence import TOLERANCE, assess
 from dynamics.training import Training
 from integrators.contract import label
-from symbolic.formulas.names import by_name, name_of
+from symbolic.formulas.names import by_name, name_of, values_for
 from symbolic.formulas.numbers import floats
 
 _BOTTOM_PRODUCTS = 150
@@ -80,7 +80,7 @@ def large_stability(training: Training, at: Any, values: Mapping[str, sympy.Expr
         adaptive=method is not training.method,
         is_fixed=is_fixed,
     )
-    settings = {name_of(x): values[name_of(x)] for x in training.hyperparameters}
+    settings = values_for(values, training.hyperparameters)
     try:
         if training.batches or not top.converged or (spectrum[-1] <= 0 and len(spectrum) == 1):
             raise Undecided(

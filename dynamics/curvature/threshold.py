@@ -15,7 +15,7 @@ from dynamics.results import Result, paragraph, show
 from dynamics.training import Training
 from integrators import AdamW
 from integrators.contract import label
-from symbolic.formulas.names import by_name, name_of
+from symbolic.formulas.names import by_name, name_of, values_for
 from symbolic.formulas.numbers import Floats, exact, floats
 from symbolic.loss import Params
 from symbolic.readings.arrays import ArrayOps
@@ -53,7 +53,7 @@ class Gauge:
     def __init__(self, training: Training, params: Params) -> None:
         values = by_name(params, training.parameters, complete=True)
         self.loss, self.method = training.loss, training.method
-        self.own = {x: values[name_of(x)] for x in self.loss.parameters}
+        self.own = values_for(values, self.loss.parameters)
         self.settings = {name_of(x): exact(values[name_of(x)]) for x in training.hyperparameters}
         self.ops = ArrayOps({name: floats(value, name)[()] for name, value in values.items()})
         self.preconditioned = hasattr(self.method, "preconditioner")

@@ -17,7 +17,7 @@ from dynamics.runs.plans import make_plan
 from dynamics.runs.runner import Flight, Runner
 from dynamics.training import Training
 from integrators.contract import label
-from symbolic.formulas.names import name_of
+from symbolic.formulas.names import values_for
 from symbolic.formulas.numbers import Floats, whole
 from symbolic.loss import Params
 from symbolic.readings.trees import map_tree
@@ -141,7 +141,7 @@ def track(
         if every is None
         else whole(every, "every")
     )
-    names = {name: value for name, value in plan.params.items() if name in map(name_of, training.parameters)}
+    names = values_for(plan.params, training.parameters)
     gauge, records, ended = Gauge(training, names), [], []
     stops, weights = (*range(0, plan.steps, every), plan.steps), training.loss.size
 

@@ -19,10 +19,9 @@ from dynamics.bounds.modes import Mode, mode_of
 from dynamics.bounds.record import Stability
 from dynamics.bounds.verdicts import Verdict
 from dynamics.equilibria.points import FixedPoint
-from dynamics.portraits.curves import own
 from dynamics.results import Evidence
 from dynamics.training import Training
-from symbolic.formulas.names import substitute, symbols_by_name
+from symbolic.formulas.names import substitute, symbols_by_name, values_for
 from symbolic.formulas.numbers import exact
 
 _APPROACH = np.geomspace(1 / 30, 1, 12)  # parts of Δt, along which an orbit is followed
@@ -97,7 +96,7 @@ def _stability(training: Training, point: FixedPoint | None, params: Mapping[str
         raise Undecided("no fixed point was found")
     if point.eigenvalues is None:
         raise Undecided("the point lies on a kink, where there is no Hessian")
-    method, settings = _method(training), own(params, training.hyperparameters)
+    method, settings = _method(training), values_for(params, training.hyperparameters)
     full = FullBatch.of(method, point.eigenvalues, symbols_by_name(training.hyperparameters))
     full = FullBatch(tuple(d._replace(mode=_put(d.mode, settings)) for d in full.directions))
     if full.directions[0].mode.linear.decays and any(point.weights):
@@ -123,7 +122,7 @@ def _with_batches(training: Training, full: Stability, params: Mapping[str, floa
     batches, point, size = training.batches, full.point, training.loss.size
     if point.dimension != full.neutral or full.neutral == size:
         raise Undecided("the point is degenerate")
-    loss = training.batched_loss.subs(own(params, training.loss.parameters))
+    loss = training.batched_loss.subs(values_for(params, training.loss.parameters))
     step = BatchStep.of(training.method, symbols_by_name(training.hyperparameters))
     step, rows = replace(step, jacobian=_mode(training, 1, params).linear.jacobian), float_rows(loss, point)
     try:

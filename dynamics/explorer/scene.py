@@ -10,13 +10,14 @@ from dynamics.equilibria.points import FixedPoint
 from dynamics.explorer import multipliers
 from dynamics.explorer.multipliers import Multipliers
 from dynamics.explorer.points import by_distance, search, settled
-from dynamics.portraits.curves import climb, own
+from dynamics.portraits.curves import climb
 from dynamics.portraits.phase import Portrait, View, flow_portrait, with_runs
 from dynamics.runs.convergence import assess
 from dynamics.runs.single import Run, simulate
 from dynamics.training import Training
 from integrators import DormandPrince
 from symbolic import Loss
+from symbolic.formulas.names import values_for
 from symbolic.formulas.numbers import Floats
 
 _DENSITY = 81
@@ -62,7 +63,7 @@ class Stage:
 
     def scene(self, settings: Settings) -> Scene:
         training, dt, params, view, starts, target = settings
-        values, params = own(params, training.loss.parameters), own(params, training.parameters)
+        values, params = values_for(params, training.loss.parameters), values_for(params, training.parameters)
         key: object = (values, view.limits, starts.tolist(), target is None or target.tolist())
         if self._flow is None or self._flow[0] != key:
             if self._flow is None:

@@ -17,13 +17,12 @@ from dynamics.explorer.layers import LayeredFigure
 from dynamics.explorer.panels import Panels
 from dynamics.explorer.scene import Scene, Settings, Stage
 from dynamics.figures.style import BLUE
-from dynamics.portraits.curves import own
 from dynamics.portraits.phase import Portrait, framed, gentle_step
 from dynamics.runs.programs import compiles
 from dynamics.training import Training
 from integrators import RK4, Adam, Backtracking, BackwardEuler, DormandPrince, Euler, Method, Momentum
 from integrators.contract import label
-from symbolic.formulas.names import alphabetical, by_name, name_of, symbols_by_name
+from symbolic.formulas.names import alphabetical, by_name, name_of, symbols_by_name, values_for
 from symbolic.formulas.numbers import whole
 from symbolic.loss import Params
 
@@ -76,7 +75,7 @@ def explore(
         _require_window()
 
     values = {name: value for name, (value, _) in scales.items()}
-    at_first = loss.subs(own(values, loss.parameters))
+    at_first = loss.subs(values_for(values, loss.parameters))
     view, points, begin = framed(at_first, box, starts, plane, through, None)
     if not len(begin):
         raise ValueError("The explorer needs a start; give at least one, or leave the starts out.")

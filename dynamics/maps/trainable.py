@@ -14,7 +14,7 @@ from dynamics.runs.outcomes import Outcome
 from dynamics.runs.placement import Placement
 from dynamics.runs.programs import values_at
 from dynamics.training import Training
-from symbolic.formulas.names import name_of
+from symbolic.formulas.names import name_of, values_for
 from symbolic.formulas.numbers import Floats, floats
 from symbolic.loss import Params, weight_array
 
@@ -128,7 +128,7 @@ def largest_trainable_dt(
     if not 0 < share <= 1:
         raise ValueError(f"The share is {share}; give a number above 0 and up to 1.")
     loss, w = training.loss, weight_array(starts, training.loss.size, "the starts").reshape(-1, training.loss.size)
-    own = {key: x for key, x in (params or {}).items() if name_of(key) in map(name_of, loss.parameters)}
+    own = values_for(params, loss.parameters)
     first, probe = loss.value(w, own), np.cos(np.arange(loss.size))
     curvature = np.nan_to_num(np.linalg.norm(loss.hvp(w[0], probe, own)) / np.linalg.norm(probe), posinf=0) or 1.0
 

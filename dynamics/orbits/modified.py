@@ -16,7 +16,7 @@ from dynamics.runs.many import sweep
 from dynamics.training import Training
 from integrators.contract import label
 from symbolic import Loss
-from symbolic.formulas.names import by_name, name_of, substitute
+from symbolic.formulas.names import by_name, substitute, values_for
 from symbolic.formulas.numbers import Floats, exact
 from symbolic.loss import Params, weight_array
 from symbolic.readings.expressions import ExpressionOps, exactly
@@ -109,7 +109,7 @@ def modified_flow(
     if order not in (1, 2):
         raise ValueError(f"The order is {order}; give 1 or 2.")
     values = {name: exact(x) for name, x in by_name(params, training.parameters, complete=start is not None).items()}
-    loss = training.loss.subs({x: values[name_of(x)] for x in training.loss.parameters if name_of(x) in values})
+    loss = training.loss.subs(values_for(values, training.loss.parameters))
     first, *second = _coefficients(training, values)
     bend, chain = second if order == 2 else (0, 0)
     g, weights = -loss.flow, sympy.Matrix(loss.weights)

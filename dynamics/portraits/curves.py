@@ -1,12 +1,11 @@
 """The curves in a plane of two weights: sets of fixed points, and the separatrices of saddles."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-import sympy
 from contourpy import contour_generator
 
 from dynamics.algebra.budget import Undecided
@@ -18,7 +17,7 @@ from dynamics.runs.runner import Runner
 from dynamics.training import Training
 from integrators import RK4, Field, Method, Step
 from symbolic import Loss
-from symbolic.formulas.names import name_of, symbols_by_name
+from symbolic.formulas.names import symbols_by_name, values_for
 from symbolic.formulas.numbers import Floats, floats
 from symbolic.readings.ops import Value
 
@@ -33,11 +32,6 @@ class Curve(NamedTuple):
     is_line: bool  # the points are in order along it
 
 
-def own(params: Mapping[str, Any], symbols: Iterable[sympy.Symbol]) -> dict[str, Any]:
-    """The values of just these symbols."""
-    return {name: params[name] for name in map(name_of, symbols)}
-
-
 def fixed_curves(loss: Loss, points: Sequence[FixedPoint], lines: Sequence[Floats]) -> tuple[Curve, ...]:
     grid, sets = np.stack(np.meshgrid(*lines), axis=-1), [point for point in points if point.dimension]
     curves = [Curve(np.array(p.samples), None, False) for p in sets if not p.equations and p.samples]
@@ -49,9 +43,9 @@ def fixed_curves(loss: Loss, points: Sequence[FixedPoint], lines: Sequence[Float
 
 def attracts(training: Training, points: Floats, dt: Any, params: Mapping[str, Any]) -> Any:
     """Where on a curve of fixed points the method is stable across it; None if that is not known."""
-    hessians = training.loss.hessian_at(points, own(params, training.loss.parameters))
+    hessians = training.loss.hessian_at(points, values_for(params, training.loss.parameters))
     across = np.trace(hessians, axis1=-2, axis2=-1)  # the other eigenvalue is zero
-    values = {name: floats(value, name) for name, value in own(params, training.hyperparameters).items()}
+    values = {name: floats(value, name) for name, value in values_for(params, training.hyperparameters).items()}
     if np.isscalar(dt) and training.batches is None:
         with suppress(Undecided):
             modes = [mode_of(training.method, sign, symbols_by_name(training.hyperparameters)) for sign in (1, -1)]

@@ -9,7 +9,7 @@ import numpy as np
 from dynamics.equilibria.boxes import Box, read_box
 from dynamics.equilibria.points import FixedPoint, Kind
 from dynamics.equilibria.routes import fixed_points
-from dynamics.portraits.curves import Curve, attracts, fixed_curves, own, separatrices
+from dynamics.portraits.curves import Curve, attracts, fixed_curves, separatrices
 from dynamics.results import Result, show
 from dynamics.runs.flow import flow_path
 from dynamics.runs.many import sweep
@@ -18,7 +18,7 @@ from dynamics.runs.single import Run, simulate
 from dynamics.training import Training
 from integrators.contract import label
 from symbolic import Loss
-from symbolic.formulas.names import by_name, name_of
+from symbolic.formulas.names import by_name, name_of, values_for
 from symbolic.formulas.numbers import Floats
 from symbolic.kernels.programs import flatten
 from symbolic.loss import Params, weight_array
@@ -119,8 +119,8 @@ def phase_portrait(
     the lowest fixed point). `box` is the range shown. `points` spares the search if you already have them.
     """
     values = by_name(params, training.parameters, complete=True)
-    loss = training.loss.subs({x: values[name_of(x)] for x in training.loss.parameters})
-    training, values = Training(loss, training.method, training.batches), own(values, training.hyperparameters)
+    loss = training.loss.subs(values_for(values, training.loss.parameters))
+    training, values = Training(loss, training.method, training.batches), values_for(values, training.hyperparameters)
     view, points, begin = framed(loss, box, starts, plane, through, points)
     if dt is None and not getattr(training.method, "adaptive", False):
         dt = getattr(training.method, "natural_dt", None) or gentle_step(loss, np.vstack([begin, view.centre]))

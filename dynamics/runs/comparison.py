@@ -25,7 +25,7 @@ from dynamics.training import Training
 from integrators import Method, Newton
 from integrators.contract import label
 from symbolic import Loss
-from symbolic.formulas.names import by_name, name_of
+from symbolic.formulas.names import by_name, values_for
 from symbolic.formulas.numbers import Floats, floats
 from symbolic.loss import Params, weight_array
 
@@ -137,7 +137,7 @@ def compare(
         raise ValueError(f"There are {len(methods)} methods but {len(sizes)} step sizes; give one, or one a method.")
     known = [x for method in methods for x in Training(loss, method).parameters]
     values = by_name(params, dict.fromkeys(known), complete=True)
-    loss = loss.subs({x: values[name_of(x)] for x in loss.parameters})
+    loss = loss.subs(values_for(values, loss.parameters))
     start = one_point(loss, None) if start is None else start
     starts = weight_array(start, loss.size, "the start").reshape(-1, loss.size)
     if np.size(time) not in (1, len(methods)):
@@ -153,7 +153,7 @@ def compare(
             "dt": size,
             "time": span,
             "seed": seed,
-            "params": {x: values[name_of(x)] for x in training.parameters},
+            "params": values_for(values, training.parameters),
         }
         brief: dict[str, Any] = options | {"time": min(span, 1e-9)}
         sweep(training, starts, **brief)  # compiles

@@ -56,6 +56,12 @@ def real_twins(symbols: Iterable[sympy.Symbol]) -> dict[sympy.Symbol, sympy.Symb
     return {symbol: sympy.Symbol(symbol.name, real=True) for symbol in symbols if not symbol.is_real}
 
 
+def values_for(given: Mapping[Any, T] | None, symbols: Iterable[sympy.Symbol]) -> dict[str, T]:
+    """Those of the given values that belong to these symbols, by name."""
+    names = set(map(name_of, symbols))
+    return {name_of(key): value for key, value in (given or {}).items() if name_of(key) in names}
+
+
 def by_name(given: Mapping[Any, T] | None, known: Iterable[sympy.Symbol], *, complete: bool = False) -> dict[str, T]:
     """Key a user's values by name. Refuses an unknown name and, if `complete`, a missing one."""
     names = [name_of(symbol) for symbol in known]
