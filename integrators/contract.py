@@ -123,6 +123,14 @@ class Method:
         return tuple(gap for gap in gaps if gap.free_symbols and not gap.has(sympy.oo, -sympy.oo))
 
 
+def take_step(method: Method, field: Field, w: Value, state: Any, dt: Value) -> Step:
+    """The method's step, checked for the slip that is easiest to make in a new one."""
+    step = method.step(field, w, state, dt)
+    if not isinstance(step, Step):
+        raise ValueError(f"The step of {label(method)} gives no Step; end it with: return Step(new_w, state, dt).")
+    return step
+
+
 def label(method: object) -> str:
     """A method's name, with the settings that differ from their defaults."""
     shown = []

@@ -25,6 +25,7 @@ Params = Mapping[Any, Any] | None
 
 MAX_SYMBOLIC_TERMS = 100_000  # entries times rows of a SymPy result
 MAX_DENSE_WEIGHTS = 5_000
+_VALUES_A_CALL = 500_000  # weights times rows, over the directions that one call of hvp takes at once
 _KEPT_ACTIVATIONS = 60_000_000  # about 3 GB, and half as much again in single precision
 
 
@@ -193,7 +194,9 @@ class Loss:
             raise ValueError(
                 f"A Hessian takes up to {MAX_DENSE_WEIGHTS:,} weights, not {self.size:,}; use sharpness or .hvp(w, v)."
             )
-        matrix = np.stack([self.hvp(w, np.eye(1, self.size, i)[0], params) for i in range(self.size)], axis=-2)
+        w = weight_array(w, self.size)[..., None, :]
+        calls = min(self.size, 1 + w.size * self.size * self.objective.rows // _VALUES_A_CALL)
+        matrix = np.concatenate([self.hvp(w, part, params) for part in np.array_split(np.eye(self.size), calls)], -2)
         return (matrix + matrix.swapaxes(-1, -2)) / 2
 
     def eigenvalues_at(self, w: Any, params: Params = None) -> Floats:

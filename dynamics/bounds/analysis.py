@@ -7,6 +7,7 @@ from typing import Any
 import sympy
 
 from dynamics.algebra.budget import Undecided
+from dynamics.batches import Random, Shuffled
 from dynamics.bounds.full_batch import FullBatch
 from dynamics.bounds.matrix_free import large_stability
 from dynamics.bounds.minibatch.orders import with_batches
@@ -68,7 +69,11 @@ def stability(training: Training, at: Any = None, *, params: Params = None) -> S
         loss = training.loss.subs(values_for(values, training.loss.parameters))
         return with_batches(replace(training, loss=loss), blank, full, settings)
     except Undecided as why:
-        return replace(blank, notes=(f"That is because {why}; try runs with sweep.",))
+        notes = [f"That is because {why}; try runs with sweep."]
+    if isinstance(training.batches, Shuffled):
+        guide = stability(replace(training, batches=Random(training.batches.size)), at, params=params).max_dt
+        notes += [f"As a guide, random batches of this size are stable up to Δt = {show(guide)}."] * (guide is not None)
+    return replace(blank, notes=tuple(notes))
 
 
 def _point(training: Training, at: Any, values: Mapping[str, sympy.Expr]) -> tuple[FixedPoint, dict[str, sympy.Expr]]:

@@ -3,6 +3,7 @@
 Nothing here knows a method: its Jacobian is the one-sided limit of what its `step` does on a quadratic.
 """
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from sympy.logic.boolalg import Boolean
 
 from dynamics.algebra.budget import Undecided
 from dynamics.results import dt
-from integrators.contract import Method
+from integrators.contract import Method, take_step
 from symbolic.formulas.functions import Magnitude
 from symbolic.readings.expressions import ExpressionOps, elementwise, exactly, is_condition
 from symbolic.readings.ops import Ops, Value
@@ -22,6 +23,7 @@ from symbolic.readings.trees import refill, scalars, vector
 SIZE = sympy.Dummy("L", positive=True)  # a curvature's magnitude
 _EPSILON = sympy.Dummy("epsilon", positive=True)
 _LATE = sympy.Dummy("step", positive=True)  # a step counter, after very many steps
+_CHECKED_STEPS = 4
 NOT_LINEAR = "its step has no linearisation at a fixed point"
 
 
@@ -145,11 +147,12 @@ def _at_rest(method: Method, field: QuadraticField, step_size: sympy.Expr) -> tu
 
     def advance(point: Sequence[Any]) -> list[Any]:
         w, state = refill(shape, point)
-        step = method.step(field, w, state, step_size)
+        step = take_step(method, field, w, state, step_size)
         return [exactly(x) for x in scalars((step.w, step.state))]
 
     rest = [exactly(x) for x in scalars(shape)]
-    for index, moved in enumerate(advance(rest)):
+    history = [list(rest), advance(rest)]
+    for index, moved in enumerate(history[1]):
         if is_condition(moved):
             rest[index] = moved
         elif sympy.simplify(moved - rest[index]) != 0:  # such as Adam's βᵗ
@@ -157,6 +160,11 @@ def _at_rest(method: Method, field: QuadraticField, step_size: sympy.Expr) -> tu
             factor, offset = image.diff(_LATE), image.subs(_LATE, 0)
             if index < len(zero) or factor.has(_LATE) or image.has(sympy.nan, sympy.zoo):
                 raise Undecided(NOT_LINEAR)
+            while len(history) < _CHECKED_STEPS:
+                history.append(advance(history[-1]))
+            gaps = (new[index] - factor * old[index] - offset for old, new in itertools.pairwise(history))
+            if any(sympy.simplify(gap) != 0 for gap in gaps) or (factor.is_number and not -1 < factor <= 1):
+                raise Undecided("its state does not settle, even at a fixed point")
             rest[index] = _LATE if factor == 1 else sympy.cancel(offset / (1 - factor))
     return advance, rest
 

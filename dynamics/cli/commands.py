@@ -161,7 +161,7 @@ def simulate(
 
     check_output(figure, FIGURE_FORMATS)
     study = one_method(problem)
-    time = study.time_for(study.methods[0]) if steps is None else problem.time
+    time = study.time_alone(study.methods[0]) if steps is None else problem.time
     dt = study.dt_for(study.methods[0])
     run = dynamics.simulate(study.training, study.starts[0], dt, steps=steps, time=time, tol=tol, seed=study.seed)
     drawn = draw(run, figure)

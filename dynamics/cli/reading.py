@@ -41,6 +41,8 @@ def numbers(text: str, flag: str) -> Floats:
 
 def read_axis(text: str, count: int) -> tuple[str, Floats]:
     """Such as `dt=0.5:2`, or `dt=0.01:10:log`."""
+    if not text:
+        raise ValueError("This needs something to vary; give it as in --over dt=0.5:2.")
     name, _, limits = text.partition("=")
     parts = [part.strip() for part in limits.split(":")]
     ends = numbers(",".join(parts[:2]), "--over")
@@ -169,5 +171,9 @@ def _starts(problem: Problem, loss: Loss, network: Network | None, count: int) -
             "glorot" if problem.data and problem.hidden else "normal", seed=seed, count=count
         )
     draws = np.random.default_rng(seed).normal(size=(count + 64 * loss.is_partial, loss.size))
-    defined = np.ones(len(draws), dtype=bool) if loss.parameters else np.isfinite(loss.value(draws))
-    return draws[np.argsort(~defined, kind="stable")][:count]
+    if loss.parameters or not loss.is_partial:
+        return draws[:count]
+    # A start where the loss is undefined, or beside a pole, would call for a useless step.
+    stiffness = np.where(np.isfinite(loss.value(draws)), abs(loss.eigenvalues_at(draws)).max(axis=1), np.nan)
+    usual = np.quantile(stiffness[np.isfinite(stiffness)], 0.25) if np.isfinite(stiffness).any() else 0
+    return draws[np.lexsort((~(stiffness <= 30 * usual) * (count == 1), np.isnan(stiffness)))][:count]

@@ -64,10 +64,11 @@ class Track(Result):
         name = f"{'preconditioned ' * self.preconditioned}sharpness"
         method, first, last = self.settings["method"], show(self.sharpness[0], 4), show(self.sharpness[-1], 4)
         if self.edge is None:
-            below = f", below the local threshold of {show(self.threshold[-1], 4)}"
+            below = f", below {show(self.threshold[-1], 4)}, where this Δt would turn unstable"
             return f"Under {method} the {name} goes from {first} to {last}{below * math.isfinite(self.threshold[-1])}."
         index = int(np.searchsorted(self.steps, self.edge))
-        met = f"the {name} is {show(self.sharpness[index], 4)} and its local threshold {show(self.threshold[index], 4)}"
+        measured, limit = show(self.sharpness[index], 4), show(self.threshold[index], 4)
+        met = f"the {name} is {measured} and its threshold at this Δt is {limit}"
         if self.outcome is Outcome.DIVERGED:
             return f"{method} blows up: at step {self.edge:,} {met}."
         ratio = np.median((self.sharpness / self.threshold)[index:])

@@ -21,7 +21,7 @@ from symbolic.networks.backpropagation import NetworkObjective
 
 MAX_STARTS = 1_024
 MAX_GROUPS = 200
-_WORK = 4e7  # starts times rows times weights squared
+_WORK = 6e6  # starts times rows times weights squared
 _DYING_STEPS = 20_000
 _JAMMED = 16
 _SAME = 1e-6
@@ -70,13 +70,26 @@ def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
                     for p in points
                 )
             )
-    return points
+    return [replace(point, kind=Kind.MINIMUM) if _holds_descent(loss, point) else point for point in points]
+
+
+def _holds_descent(loss: Loss, point: FixedPoint) -> bool:
+    """Whether descent comes back from all sides to a point on a kink, whose kind no Hessian can give."""
+    if not (loss.has_kinks and point.on_kink and point.kind is Kind.DEGENERATE and loss.objective.rows == 1):
+        return False
+    w = np.array(point.weights, dtype=float)
+    scales, moves = np.maximum(1, abs(w)), np.random.default_rng(0).normal(size=(16, loss.size))
+    ends = dying_runs(loss, w + 1e-3 * scales * np.vstack([moves, -moves]), _DYING_STEPS).weights
+    around = loss.value(w + 1e-6 * scales * np.vstack([moves, -moves]))  # long steps could hop over a dip
+    return bool((abs(ends - w) <= 1e-8 * scales).all() and (around > loss.value(w)).all())
 
 
 def _rests_on_kinks(loss: Loss, starts: Floats) -> Floats:
     """Weights that a dying step leaves at zero, as under an L1 penalty, are held there while the others settle."""
     runs = dying_runs(loss, starts, _DYING_STEPS)
-    ends: Floats = np.where(abs(runs.weights) < 1e-11, 0, runs.weights)[runs.outcome != Outcome.DIVERGED]
+    slopes = loss.gradient(starts)
+    jitter = 1e-11 * abs(slopes[np.isfinite(slopes)]).max(initial=1)  # the last steps still cross the kink by this much
+    ends: Floats = np.where(abs(runs.weights) < jitter, 0, runs.weights)[runs.outcome != Outcome.DIVERGED]
     for free in np.unique(ends != 0, axis=0):
         if not free.all():
             alike = ((ends != 0) == free).all(axis=1)

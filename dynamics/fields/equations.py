@@ -10,7 +10,7 @@ from sympy.core.function import AppliedUndef
 
 from dynamics.algebra.budget import Undecided
 from dynamics.results import dt
-from integrators.contract import Method
+from integrators.contract import Method, take_step
 from symbolic import Loss
 from symbolic.formulas.names import name_of, symbols_by_name
 from symbolic.formulas.printing import Typeset, aligned, aligned_equation, text
@@ -161,7 +161,7 @@ def stage_equations(
         ops.symbols(title, leaf, titles.count(title) > 1) for title, leaf in zip(titles, leaves(start), strict=True)
     ]
     state = refill(start, scalars(symbols))
-    step = method.step(field, w, state, dt)
+    step = take_step(method, field, w, state, dt)
     named: dict[sympy.Expr, sympy.Symbol] = {}  # so that the weights' update speaks of the new state
     for old, new in zip(scalars((state, w)), map(_as_number, scalars((step.state, step.w))), strict=True):
         name = ops.write(ops.symbol(f"{old}_next"), new.xreplace(named))

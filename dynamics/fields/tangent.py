@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from dynamics.fields.numeric import LossField
-from integrators.contract import Method, Step
+from integrators.contract import Method, Step, take_step
 from symbolic.readings.duals import Dual, DualOps, directional, primal, tangent
 from symbolic.readings.ops import Ops, Value
 from symbolic.readings.trees import map_tree
@@ -50,7 +50,7 @@ def step_with_tangents(
     method: Method, field: Any, w: Value, state: Any, dt: Value, vectors: Any
 ) -> tuple[Step, list[Any]]:
     """The step, and the image of each tangent vector. A vector is nested as `(w, state)` is."""
-    step, dual_field, images = method.step(field, w, state, dt), TangentField(field), []
+    step, dual_field, images = take_step(method, field, w, state, dt), TangentField(field), []
     for vector in vectors:
         dual_w, dual_state = map_tree(lambda x, v: x if field.ops.is_condition(x) else Dual(x, v), (w, state), vector)
         moved = method.step(dual_field, dual_w, dual_state, dt)

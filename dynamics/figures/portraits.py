@@ -36,6 +36,7 @@ def frame(result: Portrait, ax: Axes) -> None:
     """One weight gets a second panel, for the flow's rate."""
     if isinstance(result, PhasePlane):
         ax.set(xlim=(result.x[0], result.x[-1]), ylim=(result.y[0], result.y[-1]), box_aspect=1)
+        ax.ticklabel_format(scilimits=(-3, 4))  # longer numbers would run into each other
         return
     panel_below(ax, result.name, f"d{result.name}/dt").axhline(0, color="black", lw=1)
     ax.set(xlim=(result.w[0], result.w[-1]), ylim=(result.w[0], result.w[-1]))

@@ -73,7 +73,7 @@ def final_losses(result: Sweep, ax: Axes) -> None:
 
 
 def comparison(result: Comparison, ax: Axes) -> None:
-    if result.starts > 1:
+    if result.shows_shares:
         _solved_against_work(result, ax)
         return
     floor = result.lowest_loss if np.isfinite(result.lowest_loss) else 0.0

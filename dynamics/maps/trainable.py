@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from dynamics.curvature.spectrum import one_point
 from dynamics.maps.geometry import box_dimension
 from dynamics.maps.grids import Grid, spread
 from dynamics.orbits.riders import require_map
@@ -99,9 +100,13 @@ class LargestStep(Result):
     settings: Settings
 
     def __str__(self) -> str:
-        words = f"trains {self.share:.0%} of the starts within {self.settings['steps']:,} steps"
+        goal = "convergence" if (target := self.settings["target_loss"]) is None else f"a loss of {show(target)}"
+        words = f"trains {self.share:.0%} of the starts to {goal} within {self.settings['steps']:,} steps"
         if self.dt is None:
-            return f"No Δt from {self.step_sizes[0]:.2g} to {self.step_sizes[-1]:.2g} {words}."
+            return (
+                f"No Δt from {self.step_sizes[0]:.2g} to {self.step_sizes[-1]:.2g} {words}. The lowest loss reached "
+                f"is {show(self.settings['lowest_loss'])}; give a target loss above that, or more steps."
+            )
         if np.isinf(self.dt):
             return f"Even Δt = {self.step_sizes[-1]:.2g} {words}."
         return f"The largest Δt found that {words} is {show(self.dt)}."
@@ -118,7 +123,7 @@ def largest_trainable_dt(
     params: Params = None,
     **placement: Unpack[Placement],
 ) -> LargestStep:
-    """A run trains if it converges without a rise in the loss, or if it reaches `target_loss` where that is given.
+    """A run trains if it ends converged without a rise in the loss, or if it reaches `target_loss` where that is given.
 
     Twelve decades around 1/sharpness at the starts are scanned, and the last crossing is then refined.
     """
@@ -127,14 +132,19 @@ def largest_trainable_dt(
         raise ValueError("This search is many short sweeps, which cannot share a folder; leave checkpoint= out.")
     if not 0 < share <= 1:
         raise ValueError(f"The share is {share}; give a number above 0 and up to 1.")
+    starts = one_point(training.loss, None) if starts is None else starts
     loss, w = training.loss, weight_array(starts, training.loss.size, "the starts").reshape(-1, training.loss.size)
     own = values_for(params, loss.parameters)
     first, probe = loss.value(w, own), np.cos(np.arange(loss.size))
     curvature = np.nan_to_num(np.linalg.norm(loss.hvp(w[0], probe, own)) / np.linalg.norm(probe), posinf=0) or 1.0
+    lowest = np.inf
 
     def shares(sizes: Floats) -> Floats:
-        options: dict[str, Any] = {"tol": 1e-6} if target_loss is None else {"target_loss": target_loss}
-        runs = sweep(training, w, sizes[:, None], steps=steps, seed=seed, params=params, **options, **placement)
+        nonlocal lowest
+        # No run stops on convergence: with a huge step, Adam passes through a minimum and is then thrown out of it.
+        options: dict[str, Any] = {"target_loss": target_loss, "seed": seed, "params": params}
+        runs = sweep(training, w, sizes[:, None], steps=steps, **options, **placement)
+        lowest = float(np.nanmin(runs.loss, initial=lowest))
         trains = (
             (runs.outcome == Outcome.CONVERGED) & (runs.loss <= first)
             if target_loss is None
@@ -152,4 +162,5 @@ def largest_trainable_dt(
             sizes = np.linspace(sizes[last], sizes[min(last + 1, len(sizes) - 1)], _ZOOM)
             seen = np.append(share, shares(sizes[1:]))
             largest = float(sizes[np.flatnonzero(seen >= share)[-1]])
-    return LargestStep(largest, share, scan, found, training.settings(steps=steps, target_loss=target_loss, seed=seed))
+    settings = training.settings(steps=steps, target_loss=target_loss, lowest_loss=lowest, seed=seed)
+    return LargestStep(largest, share, scan, found, settings)

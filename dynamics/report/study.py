@@ -32,6 +32,7 @@ from symbolic.networks.backpropagation import NetworkObjective
 
 _EXPLORED_WEIGHTS = 40
 _LISTED_WORK = 300_000  # rows times weights squared
+_QUICKLY_LISTED_WORK = 2_000
 _LISTED_MINIMA = 12
 _SAMPLED = (0.25, 0.5, 0.75, 0.95)  # quantiles of sharpness shown for a set, beside its flattest point
 
@@ -70,7 +71,7 @@ class Study:
     def is_large(self) -> bool:
         """Whether to train it and report on that run, in place of listing its fixed points."""
         convex = isinstance(self.loss.objective, NetworkObjective) and self.loss.objective.is_convex
-        return is_large(self.loss) or (not convex and self.loss.objective.rows * self.loss.size**2 > _LISTED_WORK)
+        return is_large(self.loss) or (not convex and self._work > _LISTED_WORK)
 
     @cached_property
     def tracks(self) -> list[Track]:
@@ -161,6 +162,16 @@ class Study:
         where = show(point.weights) if self.leading.parameters else flattest
         return f"{self.leading.headline}. That is at {where}; each minimum has its own bound."
 
+    @property
+    def _guides(self) -> list[FixedPoint]:
+        """The minima that set the default step and time. Runs from many starts do not wait for a long search."""
+        dear = len(self.starts) > 1 and not self.loss.is_quadratic and self._work > _QUICKLY_LISTED_WORK
+        return [] if self.is_large or dear else self.minima[:4]
+
+    @property
+    def _work(self) -> int:
+        return self.loss.objective.rows * self.loss.size**2
+
     @cached_property
     def dt(self) -> Any:
         if self.given_dt is not None:
@@ -169,7 +180,7 @@ class Study:
             return round_step(1 / max(sharpness(self.loss, self.starts[0], tol=1e-2).value, 1e-9))
         places = [self.starts[0]] if len(self.starts) == 1 else []
         with suppress(ValueError):
-            places += [np.array(point.weights, dtype=float) for point in self.minima[:4]]
+            places += [np.array(point.weights, dtype=float) for point in self._guides]
         return gentle_step(self.loss, np.array(places or self.starts[:8]))
 
     def dt_for(self, method: Method) -> Any:
@@ -188,14 +199,13 @@ class Study:
             raise ValueError("A schedule needs a length; give --steps or --time.")
         steps = 200.0 if len(self.starts) == 1 else 2_000.0
         with suppress(ValueError):
-            minima = [] if self.is_large else self.minima[:4]
-            slowest = min(float(x) for point in minima for x in point.eigenvalues or () if x)
+            slowest = min(float(x) for point in self._guides for x in point.eigenvalues or () if x)
             steps = max(30 / slowest / self.dt, 50 if len(self.starts) == 1 else steps)
         return float(f"{min(steps, self._affordable_steps) * self.dt:.1g}")
 
     @property
     def _affordable_steps(self) -> float:
-        work = self.loss.objective.rows * self.loss.size**2 * max(1 / 3, len(self.starts) / 8)
+        work = self._work * max(1 / 3, len(self.starts) / 8)
         return min(max(4e8 / work, 50), 2e5)
 
     def time_for(self, method: Method) -> float:
@@ -203,6 +213,12 @@ class Study:
         if self.given_time is None and self.given_dt is None and method.natural_dt and not method.adaptive:
             return min(self.time, method.natural_dt * round(max(2 * self.time / self.dt, self._affordable_steps)))
         return self.time
+
+    def time_alone(self, method: Method) -> float:
+        """Adam and its kin move by about Δt a step whatever the slope, so the flow's time says nothing of theirs."""
+        if self.given_time is None and hasattr(method, "preconditioner") and isinstance(self.dt, float):
+            return max(self.time, round(self._affordable_steps) * self.dt)
+        return self.time_for(method)
 
     @cached_property
     def comparison(self) -> Comparison:

@@ -48,7 +48,9 @@ def bound_cell(result: Stability | str) -> str:
 def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[list[str]]]:
     def place(bounds: Bounds) -> str:
         point = bounds.point
-        return point.place if point.equations or len(point.weights) <= 4 else f"sharpness {show(point.sharpness)}"
+        if point.equations or len(point.weights) <= 4:
+            return point.place
+        return "on a kink" if point.on_kink else f"sharpness {show(point.sharpness)}"
 
     header = ["at the minimum", "loss", *map(label, study.methods)]
     cells = [[place(bounds), show(bounds.point.loss), *map(bound_cell, bounds.results)] for bounds in rows]
@@ -60,9 +62,13 @@ def bound_cells(study: Study, rows: Sequence[Bounds]) -> tuple[list[str], list[l
 
 def bound_notes(study: Study) -> list[str]:
     results = [result for bounds in study.bounds for result in bounds.results]
-    notes = [note for r in results for note in ([r] if isinstance(r, str) else [f"{r.method}: {n}" for n in r.notes])]
+    methods: dict[str, dict[str, None]] = {}  # for each note, those that it concerns
+    for result in results:
+        for note in [result] if isinstance(result, str) else result.notes:
+            methods.setdefault(note, {}).update({} if isinstance(result, str) else {result.method: None})
+    notes = [f"{', '.join(names)}: {note}" if names else note for note, names in methods.items()]
     linear = all(isinstance(r, Stability) and r.stable_dt is not None and r.frozen_max_dt is None for r in results)
-    return [GLOBAL if study.loss.is_quadratic and linear else LOCAL, *list(dict.fromkeys(notes))[:6]]
+    return [GLOBAL if study.loss.is_quadratic and linear else LOCAL, *notes[:6]]
 
 
 def verdict_sentence(result: Stability, dt: float) -> str:

@@ -32,6 +32,7 @@ from symbolic.loss import Params, weight_array
 SOLVED = 1e-6  # how far above the lowest loss a run may be
 _MAX_SETTLED_WORK = 1e6  # rows times weights squared, for finding the minimum that the bounds refer to
 _DRAWN_POINTS = 2_000
+_TELLING_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Comparison(Result, Sequence[Row]):
         return len(self.rows)
 
     @property
+    def shows_shares(self) -> bool:
+        """Whether there are many starts, and some method solves enough of them for the share to tell."""
+        return self.starts > 1 and max(row.solved for row in self.rows) >= _TELLING_SHARE
+
+    @property
     def cells(self) -> tuple[list[str], list[list[str]]]:
         """The table's header and rows, as text."""
 
@@ -85,12 +91,14 @@ class Comparison(Result, Sequence[Row]):
             "Δt": lambda row: "own" if row.dt is None else show(row.dt),
             "bound": lambda row: cell(row.max_dt, ".6g"),
         }
-        if self.starts > 1:
+        if self.shows_shares:
             columns["solved"] = lambda row: f"{row.solved:.0%}"
             columns["steps"] = lambda row: cell(row.steps_to_solve, ",.0f")
             columns["gradients"] = lambda row: cell(row.evaluations_to_solve, ",.0f")
         else:
             columns["gradients"] = lambda row: f"{row.evaluations:,}"
+        if self.starts > 1 and not self.shows_shares:
+            columns["loss"] = lambda row: cell(row.loss, ".4g")
         columns["error"] = lambda row: cell(row.error, ".1e")
         columns["time"] = lambda row: f"{row.seconds * 1e3:.2g} ms" if row.seconds < 0.0995 else f"{row.seconds:.2f} s"
         columns["outcome"] = lambda row: row.outcome.value
@@ -101,9 +109,12 @@ class Comparison(Result, Sequence[Row]):
         text = f"Runs up to t = {show(self.time)}; error is the distance from the true flow at that time."
         if any(row.error is None for row in self.rows):
             text += " A dash marks a method that was stopped sooner, or a flow that has no end."
-        if self.starts > 1:
+        text += f" Medians over {self.starts:,} starts." * (self.starts > 1)
+        if self.starts > 1 and not self.shows_shares:
+            text += f" Hardly any came within {SOLVED:g} of the lowest loss, {show(self.lowest_loss)}."
+        if self.shows_shares:
             text += (
-                f" Medians over {self.starts:,} starts. Solved means a loss within {SOLVED:g} of the lowest, "
+                f" Solved means a loss within {SOLVED:g} of the lowest, "
                 f"{show(self.lowest_loss)}; steps and gradients count up to there."
             )
         if self.point:

@@ -15,6 +15,7 @@ from dynamics.runs.programs import for_each_row
 from integrators.solvers.krylov import conjugate_residuals
 from symbolic import Loss
 from symbolic.formulas.numbers import Floats
+from symbolic.loss import evaluate
 from symbolic.readings.ops import Ops, Value
 from symbolic.readings.unsaturated import UnsaturatedOps
 
@@ -44,13 +45,17 @@ def assess(
     return result
 
 
+def _unsaturated_gradient(loss: Loss, ops: Ops, w: Value) -> Value:
+    return loss.objective.gradient(UnsaturatedOps(ops) if loss.can_saturate else ops, w)
+
+
 def _is_held(loss: Loss, ops: Ops, w: Value) -> Value:
     """Whether the curvature can balance the pull that saturated units would have, were they not saturated.
 
     If not, the weights lie on a plateau that only rounding has made level.
     """
     field = LossField(loss, ops)
-    pull = loss.objective.gradient(UnsaturatedOps(ops), w) + field.rate(w)
+    pull = _unsaturated_gradient(loss, ops, w) + field.rate(w)
     size, probe = ops.largest(ops.abs(pull)), ops.array(np.cos(np.arange(loss.size)))
     stiffest = ops.largest(ops.abs(field.jvp(w, probe)))
     reach = 1e7 * size / stiffest
@@ -72,7 +77,8 @@ def _judge(loss: Loss) -> Callable[[Ops, Value, Value], Assessment]:
     if loss.has_kinks:  # so that each weight is moved to both sides
         probes[1] = -np.copysign(probes[1], probes[0])
     somewhere = {symbol: random.uniform(0.3, 0.7) for symbol in loss.parameters}
-    unused = np.all(loss.gradient(0.1 * probes, somewhere) == 0, axis=0)
+    slopes = evaluate(partial(_unsaturated_gradient, loss), [0.1 * probes], loss.size, loss.parameters, somewhere)
+    unused = np.all(slopes == 0, axis=0)
 
     def judge(ops: Ops, w: Value, tol: Value) -> Assessment:
         field = LossField(loss, ops)

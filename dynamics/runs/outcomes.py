@@ -72,7 +72,8 @@ def endings(
     grown = np.flatnonzero((size > limit) & (codes != _CODES["converged"]) & (codes != _CODES["diverged"]))
     grown = grown[size[grown] > limit[grown] * _size(starts[grown])]
     if grown.size:
-        codes[grown[~healthy[grown] | (final.loss[grown] > first_losses(grown))]] = _CODES["diverged"]
+        first, last = first_losses(grown), final.loss[grown]
+        codes[grown[(last > first) | (~healthy[grown] & ~(abs(last) <= abs(first)))]] = _CODES["diverged"]
     return codes
 
 

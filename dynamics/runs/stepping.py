@@ -9,6 +9,7 @@ import sympy
 
 from dynamics.fields.numeric import LossField
 from dynamics.training import Training
+from integrators.contract import take_step
 from integrators.schedules import k as STEP
 from symbolic.formulas.objective import FormulaObjective
 from symbolic.formulas.stable import has_bounded_domain
@@ -111,7 +112,7 @@ def stepping(training: Training, mode: Mode) -> Body:
         dt = asked = remaining if adaptive else mode.step_size(ops, orders, old.steps)
         if mode.timed and not adaptive:
             dt = ops.where(remaining < (1 - _SLACK) * asked, remaining, asked)
-        w, memory, elapsed, ok = training.method.step(field, old.w, old.memory, dt)
+        w, memory, elapsed, ok = take_step(training.method, field, old.w, old.memory, dt)
         faults = [(~ops.where(ok, np.True_, np.False_), Stop.STEP_FAILED)]
 
         steps, time, idle = old.steps + 1, old.time + elapsed, old.idle

@@ -33,6 +33,7 @@ class TorchObjective:
     formulas: tuple[sympy.Expr, ...] = ()
     symbols: tuple[sympy.Expr, ...] = ()
 
+    @torch.inference_mode(False)  # type: ignore[untyped-decorator]
     def __init__(self, model: Any, criterion: Any, data: Any, only: Container[int] | None = None) -> None:
         if not isinstance(model, torch.nn.Module):
             raise ValueError(f"A {type(model).__name__} is not a model; give a torch.nn.Module.")
@@ -90,6 +91,7 @@ class TorchObjective:
                 and all(isinstance(x, torch.Tensor | np.ndarray) for x in batch)
             )
 
+        data = data.tensors if isinstance(data, torch.utils.data.TensorDataset) else data
         batches: list[tuple[Any, Any]] = []
         for batch in [data] if is_pair(data) or not isinstance(data, Iterable) else data:
             if not is_pair(batch) or not batch[1].ndim or not len(batch[1]) or len(batches) >= MAX_BATCHES:
@@ -114,8 +116,13 @@ class TorchObjective:
 
     def _check(self) -> None:
         try:
-            with self._tracing(self.model_weights) as (_, losses):
+            with self._tracing(self.model_weights, trainable=False) as (_, losses):
                 first = next(losses)
+            if first.requires_grad:
+                raise ValueError(
+                    "The criterion reads trainable parameters itself, as a penalty does, and those cannot be followed; "
+                    "use the optimizer's weight_decay, or compute that part in the model's forward."
+                )
             if first.ndim:
                 raise ValueError("The criterion gives more than one number; use reduction='mean'.")
             with self._tracing(self.model_weights) as (_, losses):
@@ -127,19 +134,24 @@ class TorchObjective:
             ) from None
 
     @contextmanager
-    def _tracing(self, w: Floats) -> Iterator[tuple[list[Any], Iterator[Any]]]:
+    def _tracing(self, w: Floats, trainable: bool = True) -> Iterator[tuple[list[Any], Iterator[Any]]]:
         """The parameters at w, and each batch's part of the loss. Fused kernels have no second derivative."""
-        parts = torch.tensor(w, device=self.device).split([shape.numel() for shape in self.shapes.values()])
-        parameters = {
-            name: part.reshape(shape).requires_grad_()
-            for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
-        }
-        losses = (
-            share * self.criterion(torch.func.functional_call(self.model, parameters, (inputs,)), targets)
-            for share, (inputs, targets) in zip(self.shares, self.batches, strict=True)
-            if share
-        )
-        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False):
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            sdpa_kernel(SDPBackend.MATH),
+            torch.backends.cudnn.flags(enabled=False),
+        ):
+            parts = torch.tensor(w, device=self.device).split([shape.numel() for shape in self.shapes.values()])
+            parameters = {
+                name: part.reshape(shape).requires_grad_(trainable)
+                for (name, shape), part in zip(self.shapes.items(), parts, strict=True)
+            }
+            losses = (
+                share * self.criterion(torch.func.functional_call(self.model, parameters, (inputs,)), targets)
+                for share, (inputs, targets) in zip(self.shares, self.batches, strict=True)
+                if share
+            )
             yield list(parameters.values()), losses
 
     def _each(self, function: Callable[..., Any], *points: Floats) -> Any:

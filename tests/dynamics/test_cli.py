@@ -242,3 +242,14 @@ def test_a_flat_loss_does_not_make_newton_run_for_ever():
         "comparison"
     ]["rows"]
     assert euler["outcome"] == newton["outcome"] == "converged"
+
+
+def test_default_runs_get_somewhere():
+    assert data("simulate --loss '4*(1/r^12 - 1/r^6)'")["run"]["loss"] == pytest.approx(-1)
+    assert data("simulate --loss '(x - 300)^2/2' --method adam")["run"]["weights"] == pytest.approx([300], abs=1)
+    assert run("analyze --gate and --lr 1.5").splitlines()[1] == run("analyze --gate and --dt 1.5").splitlines()[1]
+
+
+def test_a_comparison_that_nothing_solves_gives_the_losses():
+    header = run("compare --gate xor --hidden 2 --method euler --dt 0.01 --time 0.1 --starts 8").splitlines()[0].split()
+    assert "loss" in header and "solved" not in header

@@ -7,8 +7,8 @@ import sympy
 from dynamics import Training, fixed_points, manifold, simulate, stability
 from dynamics.equilibria.local.describe import describe
 from dynamics.equilibria.local.numerical import numerical_point
-from integrators import Euler, Newton
-from symbolic import Loss, Network, gate
+from integrators import BackwardEuler, Euler, Newton
+from symbolic import L1, Dataset, Loss, Network, gate
 
 
 def at(points, place):
@@ -122,3 +122,41 @@ def test_a_sharpness_that_underflows_is_not_attained():
 def test_the_sharpness_along_a_set_is_evaluated():
     loss = Loss("x^2*(1 + (y - 1)^2*(y - 6)^2 - y/7)")
     assert str(manifold(loss, fixed_points(loss)[0]).sharpness).endswith("+ 74")
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1, 1e3])
+def test_the_lasso_is_soft_thresholding_at_any_scale(scale):
+    data = Dataset(gate("and").inputs, scale * np.array([1800, 2200, 7800, 8200]))
+    loss = Network([2, 1]).loss(data, penalty=L1(500 * scale))
+    [point] = fixed_points(loss)
+    assert point.on_kink and np.array(point.weights, float) / scale == pytest.approx([2500, 0, 4500])
+    assert simulate(Training(loss, BackwardEuler()), [1, 1, 1], 0.5, steps=50).outcome != "diverged"
+    assert numerical_point(loss, scale * np.array([2500, 2e-7, 4500])).weights[1] < 1e-6 * scale
+
+
+@pytest.mark.parametrize(
+    ("formula", "place"),
+    [("(x - 1)^2/2 + 2*abs(x)", [0]), ("abs(x - 1) + x^2/4", [1]), ("abs(x - y) + (x - 1)^2/8 + y^2/8", [0.5, 0.5])],
+)
+def test_a_strict_minimum_on_a_kink_is_called_one(formula, place):
+    [point] = fixed_points(Loss(formula))
+    assert (point.kind, point.on_kink) == ("minimum", True)
+    assert np.array(point.weights, float) == pytest.approx(place, abs=1e-8)
+
+
+@pytest.mark.parametrize("formula", ["abs(x) - y^2 + 1", "abs(x) + y^3 + 1", "1 - abs(x)"])
+def test_other_points_on_kinks_are_not(formula):
+    assert "minimum" not in [point.kind for point in fixed_points(Loss(formula))]
+
+
+@pytest.mark.parametrize("formula", ["-exp(-(x - 40)^2)", "(x - 1000)^2*exp(-(x - 1000)^2)"])
+def test_underflow_makes_no_fixed_point(formula):
+    loss = Loss(formula)
+    assert simulate(Training(loss, Euler()), [0], 0.1, steps=10).outcome == "undecided"
+    assert all(point.weights[0] > 30 and not point.dimension for point in fixed_points(loss))
+
+
+def test_a_parameter_may_scale_an_exponent():
+    loss = Loss("(1 - exp(-a*r))^2", ["r"])
+    [point] = fixed_points(loss)
+    assert point.weights == (0,) and stability(Training(loss, Euler()), point).max_dt == loss.parameters[0] ** -2

@@ -6,9 +6,9 @@ import sympy
 from scipy.stats import binomtest
 
 import dynamics
-from dynamics import Training, basins, grid, largest_trainable_dt, load, save, simulate, trainability
+from dynamics import Training, basins, grid, largest_trainable_dt, load, save, simulate, sweep, trainability
 from dynamics.maps.geometry import box_dimension, entropies
-from integrators import RK4, BackwardEuler, Euler, Momentum
+from integrators import RK4, Adam, BackwardEuler, Euler, Momentum
 from symbolic import Loss
 from tests.problems import AND, DOUBLE_WELL, HIMMELBLAU, PRODUCT, XOR, starts
 
@@ -135,3 +135,12 @@ def test_files_that_cannot_be_loaded(tmp_path):
     ):
         with pytest.raises(ValueError, match=message):
             load(tmp_path / f"{name}.npz")
+
+
+def test_passing_through_a_minimum_is_not_training():
+    training = Training(AND, Adam())
+    found = largest_trainable_dt(training, [0, 0, 0], steps=8_000)
+    stopped, ends = (sweep(training, [0, 0, 0], found.step_sizes, steps=8_000, tol=tol) for tol in (1e-6, None))
+    thrown_out = (stopped.outcome == "converged") & (ends.loss > 0.2)
+    assert thrown_out.any() and found.shares.any() and not found.shares[thrown_out].any()
+    assert "lowest loss reached is 0.125" in str(largest_trainable_dt(training, [0, 0, 0], steps=500, target_loss=0.1))

@@ -164,3 +164,9 @@ def test_symbolic_rows():
 def test_bad_trainings(arguments, message):
     with pytest.raises(ValueError, match=message):
         Training(*arguments)
+
+
+def test_shuffling_many_rows_is_guided_by_random_batches():
+    loss = Network([4, 1]).loss(gate("and", inputs=4))
+    result = stability(Training(loss, Euler(), Shuffled()), fixed_points(loss)[0])
+    assert result.max_dt is None and result.notes[-1].endswith("Δt = 2/5.")  # 2/|x|², with the bias

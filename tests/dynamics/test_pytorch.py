@@ -139,3 +139,22 @@ def test_what_cannot_be_handled_is_refused_by_name():
     ]:
         with pytest.raises(ValueError, match=cause):
             ask()
+
+
+def test_a_penalty_in_the_criterion_is_refused_and_not_dropped():
+    model, data = nn.Linear(3, 1), (torch.randn(30, 3), torch.randn(30, 1))
+
+    def criterion(outputs, targets):
+        return ((outputs - targets) ** 2).mean() + 10 * sum((p**2).sum() for p in model.parameters())
+
+    with pytest.raises(ValueError, match="weight_decay"):
+        check_learning_rate(model, criterion, data, torch.optim.SGD(model.parameters(), 0.2))
+
+
+def test_it_works_on_a_tensor_dataset_in_inference_mode():
+    model, data = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1)), (torch.randn(30, 3), torch.randn(30, 1))
+    expected = np.linalg.eigvalsh(dense_hessian(model, nn.MSELoss(), *data))[-1]
+    optimizer = torch.optim.SGD(model.parameters(), 0.2)
+    with torch.inference_mode():
+        found = check_learning_rate(model, nn.MSELoss(), torch.utils.data.TensorDataset(*data), optimizer)
+    assert found.sharpness == pytest.approx(expected, rel=1e-4)

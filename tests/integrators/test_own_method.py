@@ -71,3 +71,28 @@ def test_a_rule_that_is_not_linear_is_undecided(direction):
 
     assert stability(Training(AND, Rule()), MINIMUM).stable_dt is None
     assert simulate(Training(AND, Rule()), [2, 2, 2], 0.01, steps=1000).weights == pytest.approx(MINIMUM, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("first", "following"), [((1.9, 0.1), lambda a, b: (b, a)), ((1.9, 0), lambda a, b: (2 - a, b))]
+)
+def test_alternating_steps_get_no_false_bound(first, following):
+    class Alternating(Method):
+        def init(self, field, w, dt):
+            return tuple(map(field.ops.const, first))
+
+        def step(self, field, w, state, dt):
+            return Step(w + dt * state[0] * field.rate(w), following(*state), dt)
+
+    result = stability(Training(AND, Alternating()), MINIMUM)
+    assert result.stable_dt is None and "does not settle" in str(result)
+
+
+def test_a_step_that_gives_bare_weights_is_told_so():
+    class Bare(Method):
+        def step(self, field, w, state, dt):
+            return w + dt * field.rate(w)
+
+    for ask in (lambda t: stability(t, MINIMUM), lambda t: sweep(t, MINIMUM, 0.1, steps=2), lambda t: t.equations):
+        with pytest.raises(ValueError, match="return Step"):
+            ask(Training(AND, Bare()))

@@ -123,7 +123,7 @@ class ShuffledMoment(Operator):
 
     def matrix(self, dt: Any) -> Any:
         if self.count > MAX_SHUFFLED_ROWS or (self.weights * self.step.jacobian.rows) ** 6 * 2**self.count > 1e9:
-            raise Undecided("there are too many orders of these rows to average over (Random's bound is a guide)")
+            raise Undecided("there are too many orders of these rows to average over")
 
         exact = self.rows.is_exact
 

@@ -78,7 +78,7 @@ def substituted_points(loss: Loss) -> list[FixedPoint]:
     flow, atoms = _in_atoms(loss)
     arguments = sympy.Matrix([atom.args[0] if atom.args else atom for atom in atoms.values()])
     matrix = arguments.jacobian(loss.weights)
-    if matrix.free_symbols or not matrix.is_square or matrix.det() == 0:
+    if matrix.has(*loss.weights) or not matrix.is_square or matrix.det() == 0:
         raise Undecided("no change of variables makes it a polynomial")
     numbers = (sympy.QQ.frac_field(*loss.parameters), sympy.lex) if loss.parameters else (sympy.QQ, sympy.grevlex)
     ring = sympy.ring(list(atoms), *numbers)[0]

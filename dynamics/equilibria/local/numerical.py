@@ -99,8 +99,15 @@ def _on_edge(loss: Loss, w: Floats) -> FixedPoint:
 
 def numerical_point(loss: Loss, w: Floats) -> FixedPoint:
     """Describe weights that are close to a fixed point."""
-    if not has_hessian(loss, w):
-        return kink_point(loss, tuple(w.tolist()), _cleaned(loss, w)[1], Evidence.NUMERICAL)
+    if has_hessian(loss, w):
+        point = _smooth_point(loss, w)
+        # Beside a kink the slope need not be small, and Newton's method then leaps to where nothing rests.
+        if not loss.has_kinks or (abs(np.array(point.weights) - w) <= 1e-2 * np.maximum(1, abs(w))).all():
+            return point
+    return kink_point(loss, tuple(w.tolist()), _cleaned(loss, w)[1], Evidence.NUMERICAL)
+
+
+def _smooth_point(loss: Loss, w: Floats) -> FixedPoint:
     if _is_regular(loss, w):
         polished = _polished(loss, w)
         if polished is None:
