@@ -30,7 +30,7 @@ from symbolic.formulas.numbers import Floats, floats
 from symbolic.loss import Params, weight_array
 
 SOLVED = 1e-6  # how far above the lowest loss a run may be
-_MAX_SETTLED_WORK = 1e6  # rows times weights squared, for finding the minimum that the bounds refer to
+_MAX_SETTLED_WORK = 1e6  # starts times rows times weights squared, for the minimum that the bounds refer to
 _DRAWN_POINTS = 2_000
 _TELLING_SHARE = 0.01
 
@@ -209,7 +209,8 @@ def _median(values: Any, kind: Any) -> Any:
 
 def _destination(loss: Loss, ends: Floats) -> tuple[FixedPoint | None, float]:
     """The typical lowest minimum downhill from the flow's ends, and the lowest loss met on the way."""
-    if is_large(loss) or loss.objective.rows * loss.size**2 > _MAX_SETTLED_WORK:
+    ends = ends[: int(_MAX_SETTLED_WORK // (loss.objective.rows * loss.size**2))]
+    if is_large(loss) or not len(ends):
         return None, np.inf
     settled = sweep(Training(loss, Newton(descend=True)), ends, 1, steps=100, tol=1e-11)
     arrived = settled.outcome == Outcome.CONVERGED
