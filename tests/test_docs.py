@@ -70,4 +70,6 @@ def test_notebooks(path):
     assert path.stat().st_size < 1_000_000
     assert all(cell.execution_count for cell in saved.cells if cell.cell_type == "code")
     assert not problems(saved)
+    links = re.findall(r"\]\(([^)#]+\.(?:md|ipynb))", "\n".join(cell.source for cell in saved.cells))
+    assert all((path.parent / link).exists() for link in links)
     assert not problems(nbclient.execute(saved, cwd=path.parent, timeout=600))
