@@ -60,8 +60,8 @@ def torch_eigsh(model):
     return eigsh(LinearOperator((len(slope),) * 2, product, dtype=float), 1, which="LA", tol=1e-6, v0=start)[0][0]
 
 
-def pyhessian_defaults(model):
-    torch.manual_seed(0)
+def pyhessian_defaults(model, seed):
+    torch.manual_seed(seed)
     model.zero_grad()
     return pyhessian.hessian(model, criterion, data=(INPUTS, TARGETS), cuda=False).eigenvalues()[0][0]
 
@@ -75,12 +75,15 @@ def row(work, peer, ours, theirs):
 
 def top_eigenvalue(name, w):
     model = model_at(w)
-    ours, lanczos, power = race(
-        lambda: sharpness(LOSS, w).value, lambda: torch_eigsh(model), lambda: pyhessian_defaults(model)
-    )
+    seeded = (functools.partial(pyhessian_defaults, model, seed) for seed in range(7))
+    ours, lanczos, *powers = race(lambda: sharpness(LOSS, w).value, lambda: torch_eigsh(model), *seeded, repeats=3)
     require_equal(ours.answer / lanczos.answer, 1, 1e-6)
     row(f"sharpness {name}", "PyTorch and `eigsh`", ours, lanczos)
-    row(f"sharpness {name}", f"PyHessian, {abs(power.answer / ours.answer - 1):.2%} off", ours, power)
+    # PyHessian's time and error depend on its random start.
+    powers.sort(key=lambda timing: timing.best)
+    errors = [abs(power.answer / ours.answer - 1) for power in powers]
+    spread = f"{powers[0].best:.2f} to {powers[-1].best:.2f} s, {min(errors):.2%} to {max(errors):.2%} off"
+    row(f"sharpness {name}", f"PyHessian, median of 7 seeds ({spread})", ours, powers[len(powers) // 2])
 
 
 def training_steps(steps=100):

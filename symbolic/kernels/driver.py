@@ -66,6 +66,7 @@ end:
 }}
 """
 _ARGUMENTS = "ptr %rows, ptr %results, i64 %count, ptr %lanes, ptr %control"
+RUN = f"i32 @run({_ARGUMENTS}, ptr noalias %data, ptr noalias %log, i64 %fuel)"
 STATE = 2  # where the state starts in `lanes`
 
 
@@ -109,7 +110,7 @@ def write_driver(
             run.store("%lanes", STATE + len(inputs) + index, value, node.is_condition)
         outer += [fuelled, fuel]
     run.lines.append("ret i32 1")
-    module.parts["run"] = run.define(f"i32 @run({_ARGUMENTS}, ptr noalias %data, ptr noalias %log, i64 %fuel)")
+    module.parts["run"] = run.define(RUN)
     return str(module)
 
 

@@ -15,6 +15,8 @@ from symbolic.readings.ops import Ops, T, Value
 from symbolic.readings.trees import map_tree
 
 BLOCK_ROWS = 512
+_SLOW_IN_NUMPY = ("tanh", "exp", "expm1", "log1p")
+_WORTH_COMPILING = 20_000  # values in one array
 
 
 def _on_bits(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,6 +67,8 @@ class ArrayOps(Ops):
         return as_float(value)
 
     def primitive(self, name: str, *args: Value) -> Value:
+        if name in _SLOW_IN_NUMPY and np.size(args[0]) >= _WORTH_COMPILING:
+            return import_module("symbolic.kernels.ufuncs").apply(name, *args)
         return FUNCTIONS[name](*args)
 
     def largest(self, x: Value) -> Value:

@@ -142,3 +142,12 @@ def test_random_orders_are_uniform_permutations(count):
     assert (np.sort(orders) == np.arange(count)).all()
     pairs = np.bincount(orders[:, 0] * count + orders[:, -1], minlength=count**2)
     assert chisquare(pairs[~np.eye(count, dtype=bool).ravel()]).pvalue > 1e-3
+
+
+@pytest.mark.parametrize("name", ["tanh", "exp", "expm1", "log1p"])
+def test_large_arrays_get_the_values_that_numpy_gives(name):
+    random = np.random.default_rng(0)
+    x = (random.normal(size=(151, 151)) * 10.0 ** random.uniform(-12, 3, (151, 151))).T
+    x[-1, -4:] = np.nan, np.inf, -np.inf, 0
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(ArrayOps().primitive(name, x), getattr(np, name)(x), rtol=2e-15, atol=1e-320)
