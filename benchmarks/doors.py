@@ -38,6 +38,8 @@ COMMANDS = (
     "--help",
     "analyze --gate and",
     "analyze --gate xor --hidden 2 --report xor.html",
+    "analyze --loss '(x*y - 1)^2/2'",
+    "analyze --data IRIS --target petal_width",
     "analyze --data IRIS --target petal_width --standardize --hidden 100,100",
     "fixed-points --loss '(x^2 + y - 11)^2 + (x + y^2 - 7)^2'",
     "stability --gate and --method adam --batches cyclic",

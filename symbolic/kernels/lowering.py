@@ -44,7 +44,9 @@ class Module:
         return self.uses[region] == 1 or (simple and (self.uses[region] - 1) * len(region.nodes) <= INLINE_BUDGET)
 
     def __str__(self) -> str:
-        return "\n".join([*self.parts.values(), 'attributes #0 = { nounwind "prefer-vector-width"="512" }'])
+        # On a stack that happens to be misaligned, spilled vectors straddle cache lines and a kernel is 30% slower.
+        attributes = 'attributes #0 = { nounwind alignstack=64 "prefer-vector-width"="512" }'
+        return "\n".join([*self.parts.values(), attributes])
 
 
 class Function:

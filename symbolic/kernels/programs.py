@@ -129,7 +129,7 @@ class Kernel:
         processor = processor or machine.host()
         turn = record(body, shape)
         module = Module([*turn.state, turn.done, *turn.result, *turn.log])
-        self.width = 1 if lone else processor.width * _interleaving(module.size, turn.repeats)
+        self.width = 1 if lone else processor.width * _interleaving(module.size, turn.repeats, processor)
         self.ir = write_driver(module, self.width, turn.inputs, turn.state, turn.done, turn.result, turn.log)
         self.code = machine.compile_ir(self.ir, processor)
         self.data, self.first_fuel = turn.data, first_fuel(module, turn.data)
@@ -155,9 +155,10 @@ class Kernel:
             fuel = max(1, min(next_fuel(fuel, time.perf_counter() - began), LOG_VALUES // max(self.logged, 1)))
 
 
-def _interleaving(size: int, repeats: bool) -> int:
+def _interleaving(size: int, repeats: bool, processor: machine.Processor) -> int:
     """A short turn is one chain of dependent operations; several vectors side by side hide its latency."""
-    return 1 if not repeats or size > 2_500 else 2 if size > 150 else 4
+    roomy = 2_500 if processor.width == 8 else 1_000  # AVX-512 has twice the registers
+    return 1 if not repeats or size > roomy else 2 if size > 150 else 4
 
 
 class Program(Protocol):
