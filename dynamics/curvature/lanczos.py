@@ -78,7 +78,7 @@ def sharpest(product: Product, size: int, tol: float) -> Ritz:
         noise = float(np.linalg.norm(rounded - true) / np.linalg.norm(true))
         if rounded.dtype != np.float32 or not noise < 1e-5:
             return largest(product, size, 1, tol)
-        near = largest(rough, size, 1, max(tol / 2, noise), limit=_ROUGH_PRODUCTS)
+        near = largest(rough, size, 1, max(0.9 * tol, noise), limit=_ROUGH_PRODUCTS)
     found = largest(product, size, 1, tol, near.vectors[0])
     return found._replace(products=2 + near.products + found.products)
 
@@ -96,7 +96,8 @@ def start_after(earlier: Sequence[Ritz], tol: float) -> Floats:
 def _orthonormal(vector: Floats, basis: Floats) -> Floats | None:
     """None if the basis already spans it."""
     length = np.linalg.norm(vector)
-    for _ in range(2):  # once is not enough in floating point
+    vector = vector - (basis @ vector) @ basis
+    if np.linalg.norm(vector) < 0.9 * length:  # after cancellation, once is not enough in floating point
         vector = vector - (basis @ vector) @ basis
     left = np.linalg.norm(vector)
     return vector / left if left > 1e-10 * length else None
