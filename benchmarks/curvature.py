@@ -19,8 +19,8 @@ from scipy.sparse.linalg import LinearOperator, eigsh  # noqa: E402
 from sklearn.datasets import load_digits  # noqa: E402
 
 from dynamics import Training, sharpness, simulate  # noqa: E402
+from dynamics.curvature.following import Follower  # noqa: E402
 from dynamics.curvature.threshold import Gauge  # noqa: E402
-from dynamics.curvature.tracking import Follower  # noqa: E402
 from integrators import Euler  # noqa: E402
 from symbolic import Dataset, Network  # noqa: E402
 
@@ -108,7 +108,9 @@ def tracking(path):
 
     def follow(warm):
         follower = Follower(LOSS.size, len(path), 1e-3, warm)
-        return [follower(functools.partial(gauge.operator, w, None)).values[0] for w in path]
+        for w in path:
+            follower.measure(functools.partial(gauge.operator, w, None))
+        return follower.values
 
     ours, cold = race(lambda: follow(True), lambda: follow(False), repeats=1)
     require_equal(np.divide(ours.answer, cold.answer), 1, 5e-3)

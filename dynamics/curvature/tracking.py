@@ -1,14 +1,14 @@
 """Sharpness along a run, against the method's own threshold: the edge of stability."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from dynamics.curvature.lanczos import CHEAP, Product, Ritz, largest, start_after
+from dynamics.curvature.following import Follower, Overtaken
+from dynamics.curvature.lanczos import CHEAP
 from dynamics.curvature.spectrum import one_point
 from dynamics.curvature.threshold import Gauge
 from dynamics.results import Result, Settings, paragraph, show
@@ -25,7 +25,6 @@ from symbolic.readings.trees import map_tree
 EDGE = 0.98  # of the threshold
 _STAYS = 0.75  # of the threshold, as the median from the edge on
 _MEASUREMENTS = 100
-_CHECK_EVERY = 34  # measurements, counted back from the last
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -86,39 +85,6 @@ class Track(Result):
         return paragraph(f"{self.headline} {losses} in {self.steps[-1]:,} steps{ending}.{batches}")
 
 
-class _Overtaken(Exception):
-    """An eigenvalue rose to the top unseen, as one can whose direction the others hardly touch."""
-
-
-class Follower:
-    """The top pair at each of `count` points in turn, each started from the last two if `warm`."""
-
-    def __init__(self, size: int, count: int, tol: float, warm: bool) -> None:
-        self.size, self.left, self.tol, self.warm = size, count, tol, warm
-        self.earlier: list[Ritz] = []
-        self.products = 0
-
-    def __call__(self, operator: Callable[[], Product]) -> Ritz:
-        start = start_after(self.earlier, self.tol) if self.warm and self.earlier else None
-        found, self.left = self._solve(operator, start), self.left - 1
-        if start is not None and self.left % _CHECK_EVERY == 0:
-            self._check(found, operator, None)
-        if start is not None and abs(found.vectors[0] @ self.earlier[-1].vectors[0]) < 0.5:  # was this seen in time?
-            self._check(self.earlier[-1], self.last_operator, found.vectors[0])
-        self.earlier = [*self.earlier[-1:], found]
-        self.last_operator: Callable[[], Product] = operator
-        return found
-
-    def _solve(self, operator: Callable[[], Product], start: Floats | None) -> Ritz:
-        found = largest(operator(), self.size, 1, self.tol, start)
-        self.products += found.products
-        return found
-
-    def _check(self, found: Ritz, operator: Callable[[], Product], start: Floats | None) -> None:
-        if self._solve(operator, start).values[0] > found.values[0] + 2 * self.tol * abs(found.values[0]):
-            raise _Overtaken
-
-
 def track(
     training: Training,
     start: Any,
@@ -153,35 +119,41 @@ def track(
             if not flight.healthy[0] or not abs(loss := flight.losses()[0]) < 1e100:
                 break
             state = map_tree(lambda leaf: leaf[0].copy(), progress.memory) if step else None
-            found = follow(partial(gauge.operator, progress.w[0].copy(), state))
-            value, size = found.values[0], flight.step_size()
-            limit = gauge.max_dt(value if value > 0 else 1.0)
-            threshold = (value if value > 0 else 1.0) * limit / size if limit is not None and size else math.inf
-            allowed = limit if limit is not None and value > 0 else math.inf
-            records.append((step, loss, value, found.residuals[0], threshold, allowed))
-        ended.append((flight.endings(flight.land())[0], progress.w[0], follow.products))
+            follow.measure(partial(gauge.operator, progress.w[0].copy(), state))
+            records.append((step, loss, flight.step_size()))
+        ended.append((flight.endings(flight.land())[0], progress.w[0], follow))
 
     runner = Runner(training, plan, lone=True)
     try:
         runner.fly_all(partial(work, weights > CHEAP), 1)
-    except _Overtaken:
+    except Overtaken:
         records.clear()
         runner.fly_all(partial(work, False), 1)
     if not records:
         raise ValueError("The loss is not finite at the start; take other weights.")
-    [(code, w, products)], (at, losses, values, residuals, thresholds, limits) = ended, np.transpose(records)
+    [(code, w, follow)], (at, losses, sizes) = ended, np.transpose(records)
+    thresholds, limits = np.transpose(list(map(partial(_limits, gauge), follow.values, sizes)))
     settings = training.settings(dt=float(plan.dt) if plan.schedule is None else str(dt), steps=plan.steps, seed=seed)
     return Track(
         at.astype(int),
         losses,
-        values,
-        residuals,
+        np.array(follow.values),
+        np.array(follow.residuals),
         thresholds,
         limits,
         gauge.preconditioned,
         OUTCOMES[code],
         REASONS[code],
         w,
-        products,
+        follow.products,
         settings,
     )
+
+
+def _limits(gauge: Gauge, sharpness: float, dt: float) -> tuple[float, float]:
+    """The sharpness at which this step turns unstable, and the step at which this sharpness does."""
+    positive = sharpness if sharpness > 0 else 1.0
+    limit = gauge.max_dt(positive)
+    if limit is None:
+        return math.inf, math.inf
+    return positive * limit / dt if dt else math.inf, limit if sharpness > 0 else math.inf
