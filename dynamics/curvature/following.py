@@ -7,7 +7,7 @@ from dynamics.curvature.lanczos import Product, Ritz, largest, start_after
 from symbolic.formulas.numbers import Floats
 
 _CHECK_EVERY = 34  # measurements, counted back from the last
-_REMEMBERED = 8  # points that can be measured again
+_REMEMBERED = 10_000_000  # weights, over the points that are kept to be measured again
 
 Operator = Callable[[], Product]
 
@@ -25,7 +25,7 @@ class Follower:
         self.residuals: list[float] = []
         self.products = 0
         self._earlier: list[Ritz] = []
-        self._operators: deque[Operator] = deque(maxlen=_REMEMBERED)
+        self._operators: deque[Operator] = deque(maxlen=max(2, min(2 * _CHECK_EVERY, _REMEMBERED // size)))
 
     def measure(self, operator: Operator) -> None:
         start = start_after(self._earlier, self.tol) if self.warm and self._earlier else None
@@ -48,7 +48,8 @@ class Follower:
             if not self._exceeds(found, self.values[-back]):
                 return
             self.values[-back], self.residuals[-back] = found.values[0], found.residuals[0]
-        raise Overtaken
+        if len(self._operators) < len(self.values):
+            raise Overtaken
 
     def _exceeds(self, found: Ritz, value: float) -> bool:
         return bool(found.values[0] > value + 2 * self.tol * abs(value))

@@ -121,8 +121,9 @@ def test_single_precision_never_shows_in_the_sharpness(scale):
     assert found.value == pytest.approx(np.linalg.norm(inputs, 2) ** 2 / 60, rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize(("idle", "every"), [(20, 1), (1_100, 1), (1_100, 8)])
-def test_tracking_sees_an_unrelated_direction_overtake(idle, every):
+@pytest.mark.parametrize(("idle", "memory"), [(20, 10**7), (1_100, 10**7), (1_100, 0)])
+def test_tracking_sees_an_unrelated_direction_overtake(idle, memory, monkeypatch):
+    monkeypatch.setattr("dynamics.curvature.following._REMEMBERED", memory)
     # Each row has its own input, so the Hessian is diagonal. Only the second entry changes: it rises past the first.
     inputs, targets = np.eye(2, 2 + idle) * [[1], [1.1]], [[0], [0]]
     loss = Network([2 + idle, 1], "tanh", bias=False).loss(Dataset(inputs, targets))
@@ -130,7 +131,7 @@ def test_tracking_sees_an_unrelated_direction_overtake(idle, every):
     path = simulate(training, start, 0.1, steps=80, record_every=1).path
     expected = [max(0.5, loss.hvp(w, np.eye(2 + idle)[1])[1]) for w in path]
     assert expected[0] == 0.5 < 0.6 < expected[-1]
-    assert track(training, start, 0.1, steps=80, every=every).sharpness == pytest.approx(expected[::every], rel=1e-2)
+    assert track(training, start, 0.1, steps=80).sharpness == pytest.approx(expected, rel=1e-2)
 
 
 def test_a_catapult_is_not_said_to_stay_at_the_edge():
