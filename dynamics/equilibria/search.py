@@ -24,6 +24,7 @@ MAX_GROUPS = 200
 _WORK = 6e6  # starts times rows times weights squared
 _DYING_STEPS = 20_000
 _JAMMED = 16
+_FAR, _FAR_ON_DATA = 30, 1e9  # times the size of the starts; data may come in large units
 _SAME = 1e-6
 
 
@@ -52,7 +53,8 @@ def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
         arrived = np.append(arrived, assess(loss, rested, {}).distance <= TOLERANCE)
     if box:
         arrived &= contains(box, weights)
-    points = _merged(loss, weights[arrived]) if arrived.any() else []
+    far = abs(starts).max() * (_FAR_ON_DATA if isinstance(loss.objective, NetworkObjective) else _FAR)
+    points = [p for p in _merged(loss, weights[arrived]) if not _is_runaway(loss, p, far)] if arrived.any() else []
     origin = np.zeros(loss.size)  # symmetry makes it a fixed point often, and too degenerate to be found
     inside = not box or contains(box, origin)
     if (
@@ -71,6 +73,15 @@ def searched_points(loss: Loss, box: Box | None, seed: int) -> list[FixedPoint]:
                 )
             )
     return [replace(point, kind=Kind.MINIMUM) if _holds_descent(loss, point) else point for point in points]
+
+
+def _is_runaway(loss: Loss, point: FixedPoint, far: float) -> bool:
+    """Far enough out, a valley's walls hide the slope of its floor. Only a clear root is believed there."""
+    w = np.array(point.weights, dtype=float)
+    if point.on_kink or abs(w).max() <= far:
+        return False
+    step = np.linalg.lstsq(loss.hessian_at(w), loss.gradient(w), rcond=1e-300)[0]
+    return not (all(point.eigenvalues or [0]) and abs(step).max() <= 1e-9 * abs(w).max())
 
 
 def _holds_descent(loss: Loss, point: FixedPoint) -> bool:

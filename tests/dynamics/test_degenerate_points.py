@@ -160,3 +160,21 @@ def test_a_parameter_may_scale_an_exponent():
     loss = Loss("(1 - exp(-a*r))^2", ["r"])
     [point] = fixed_points(loss)
     assert point.weights == (0,) and stability(Training(loss, Euler()), point).max_dt == loss.parameters[0] ** -2
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "2*(y/2 + x)^3 + sqrt(y) + 2*atan(3 - y^2)",
+        "softplus(y - 2)/10 + 2*relu(y^2 + 1/2) - 2*(x*y)^2",
+        "exp(-(x + y)^2)/10 + 0.1/(2 - y^2)",
+    ],
+)
+def test_the_far_floor_of_a_sloping_valley_is_no_set_of_minima(formula):
+    points = fixed_points(Loss(formula))
+    assert points and all(max(map(abs, point.weights)) < 10 for point in points)
+
+
+def test_a_clear_minimum_is_found_far_from_the_starts():
+    [point] = fixed_points(Loss("(x - 50000)^2 + atan(x - 50000)^2"))
+    assert point.kind == "minimum" and float(point.weights[0]) == pytest.approx(50_000)

@@ -268,7 +268,7 @@ def test_bad_input_names_the_remedy_and_leaves_no_figure(options, remedy):
 
 
 def test_an_animation_has_a_frame_a_step(tmp_path):
-    portrait = phase_portrait(Training(DOUBLE_WELL, Euler()), 0.9, steps=5)
+    portrait = phase_portrait(Training(DOUBLE_WELL, Euler()), 0.5, starts=[0.15], steps=5)  # each step is long
     animate(portrait, tmp_path / "runs.gif")
     with Image.open(tmp_path / "runs.gif") as film:
         ink = []
